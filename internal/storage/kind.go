@@ -1,0 +1,78 @@
+package storage
+
+import "unsafe"
+
+// A Kind is an element type. The public tensor.DType has the same values.
+type Kind uint8
+
+// The kinds. Zero is none of them.
+const (
+	Bool Kind = iota + 1
+	Uint8
+	Int32
+	Int64
+	Float16
+	BFloat16
+	Float32
+	Float64
+	Complex64
+	Complex128
+	NumKinds
+)
+
+var widths = [NumKinds]int{
+	Bool: 1, Uint8: 1, Int32: 4, Int64: 8, Float16: 2, BFloat16: 2, Float32: 4, Float64: 8, Complex64: 8, Complex128: 16,
+}
+
+// Width returns the bytes in one element.
+func (k Kind) Width() int { return widths[k] }
+
+// Element is a Go type in which a kind is stored.
+type Element interface {
+	bool | uint8 | int32 | int64 | Half | Brain | float32 | float64 | complex64 | complex128
+}
+
+// KindOf returns the kind that is stored as E.
+func KindOf[E Element]() Kind {
+	switch any((*E)(nil)).(type) {
+	case *bool:
+		return Bool
+	case *uint8:
+		return Uint8
+	case *int32:
+		return Int32
+	case *int64:
+		return Int64
+	case *Half:
+		return Float16
+	case *Brain:
+		return BFloat16
+	case *float32:
+		return Float32
+	case *float64:
+		return Float64
+	case *complex64:
+		return Complex64
+	}
+	return Complex128
+}
+
+// A Span is a run of elements whose type is known only at run time.
+type Span struct {
+	Data unsafe.Pointer
+	Len  int
+}
+
+// SpanOf returns the span of a slice.
+func SpanOf[E any](s []E) Span { return Span{unsafe.Pointer(unsafe.SliceData(s)), len(s)} }
+
+// As returns a span as a slice. The caller vouches for the type.
+func As[E any](s Span) []E { return unsafe.Slice((*E)(s.Data), s.Len) }
+
+// Cut returns n elements of the given width, from the element at start.
+func (s Span) Cut(start, n, width int) Span {
+	if n == 0 {
+		return Span{Data: s.Data} // a pointer past the end would keep the wrong object alive
+	}
+	return Span{unsafe.Add(s.Data, start*width), n}
+}

@@ -1,0 +1,60 @@
+package storage
+
+import (
+	"fmt"
+	"sync/atomic"
+)
+
+// MaxDepth is the most open recorders that may watch one tensor.
+const MaxDepth = 64
+
+var clock atomic.Uint64
+
+// A Level is a recorder's place in the nesting. One made later is inner.
+type Level struct {
+	// Forbid, if set, gives the error for Go code that looks at a value on this level, open or closed.
+	Forbid func() error
+
+	order  uint64
+	closed atomic.Bool
+}
+
+// Open makes l the innermost level so far.
+func (l *Level) Open() { l.order = clock.Add(1) }
+
+// Close turns the level's handles into the tensors beneath them.
+func (l *Level) Close() { l.closed.Store(true) }
+
+// Closed reports whether Close has been called.
+func (l *Level) Closed() bool { return l.closed.Load() }
+
+// Inside reports whether l was opened after other, or other is nil.
+func (l *Level) Inside(other *Level) bool { return other == nil || l.order > other.order }
+
+// Live returns what h has become, now that some of its recorders may have closed.
+func (h *Header) Live() *Header {
+	for h.Level != nil && h.Level.closed.Load() {
+		h = h.Beneath
+	}
+	return h
+}
+
+var errDepth = fmt.Errorf("more than %d open tapes watch one tensor; is a Close missing, in a loop that makes tapes?", MaxDepth)
+
+// Wrap returns a handle on h at level l, which is inside all of h's levels.
+func (l *Level) Wrap(h *Header, id int32) (*Header, error) {
+	depth := h.depth + 1
+	if depth > MaxDepth {
+		depth = 1 // count again: some levels may have closed since
+		for b := h.Live(); b.Level != nil; b = b.Beneath.Live() {
+			depth++
+		}
+		if depth > MaxDepth {
+			return nil, errDepth
+		}
+	}
+	return &Header{
+		Kind: h.Kind, Shape: h.Shape, Scope: h.Scope, Origin: h.Origin, data: h.data, buffer: h.buffer,
+		Level: l, Beneath: h, ID: id, depth: depth,
+	}, nil
+}

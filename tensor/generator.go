@@ -1,0 +1,82 @@
+package tensor
+
+import (
+	"encoding/binary"
+	"math"
+	"sync"
+
+	"github.com/gradtape/gradtape/internal/kernel"
+	"github.com/gradtape/gradtape/internal/storage"
+)
+
+// A Generator is a seeded source of random keys. A random op is a pure function of a key, so it can be replayed.
+// The same seed gives the same keys on every machine. A Generator is safe for concurrent use, and is not for
+// cryptography.
+type Generator struct {
+	mu          sync.Mutex
+	seed, drawn uint64
+}
+
+// NewGenerator returns a generator at the start of its seed's sequence.
+func NewGenerator(seed uint64) *Generator { return &Generator{seed: seed} }
+
+func (g *Generator) next(op string) kernel.Key {
+	if g == nil {
+		panic(errorf(op, "the generator is nil; make one with tensor.NewGenerator"))
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.drawn++
+	stream := kernel.Key{g.seed, ^g.seed}
+	return kernel.Key{stream.Bits(2 * g.drawn), stream.Bits(2*g.drawn + 1)}
+}
+
+// Key returns the next key, for a random op such as ops.Dropout. It is an Int64 tensor of shape [2].
+func (g *Generator) Key() *Tensor {
+	key := g.next("Key")
+	return Vector(int64(key[0]), int64(key[1]))
+}
+
+// Uniform returns a float tensor drawn evenly from [low, high).
+func (g *Generator) Uniform(dtype DType, low, high float64, shape ...int) *Tensor {
+	needFloat("Uniform", dtype)
+	if !(low <= high) || math.IsInf(high-low, 0) {
+		panic(errorf("Uniform", "[%v, %v) is not a finite range", low, high))
+	}
+	key, top := g.next("Uniform"), max(low, storage.Kind(dtype).Below(high))
+	return generate("Uniform", dtype, shape, func(i int) float64 { return min(low+(high-low)*key.Uniform(uint64(i)), top) })
+}
+
+// Normal returns a float tensor drawn from the normal distribution with a mean and a standard deviation.
+func (g *Generator) Normal(dtype DType, mean, std float64, shape ...int) *Tensor {
+	needFloat("Normal", dtype)
+	if !(std >= 0) {
+		panic(errorf("Normal", "the standard deviation is %v; want 0 or more", std))
+	}
+	key := g.next("Normal")
+	return generate("Normal", dtype, shape, func(i int) float64 { return mean + std*key.Normal(uint64(i)) })
+}
+
+func needFloat(op string, dtype DType) {
+	if !dtype.IsFloat() {
+		panic(errorf(op, "want a float dtype, not %v", dtype))
+	}
+}
+
+// MarshalBinary returns the generator's state: its seed and the count of keys drawn, each in 8 bytes, little-endian.
+func (g *Generator) MarshalBinary() ([]byte, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, g.seed), g.drawn), nil
+}
+
+// UnmarshalBinary restores a state that [Generator.MarshalBinary] returned.
+func (g *Generator) UnmarshalBinary(state []byte) error {
+	if len(state) != 16 {
+		return errorf("Generator.UnmarshalBinary", "the state has %d bytes; want 16", len(state))
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.seed, g.drawn = binary.LittleEndian.Uint64(state), binary.LittleEndian.Uint64(state[8:])
+	return nil
+}
