@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"github.com/gradtape/gradtape/attr"
+	"github.com/gradtape/gradtape/internal/storage"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// An Op is a primitive: what a recorder sees, and what a gradient rule is written for.
+type Op struct {
+	Name string
+
+	// Kernel checks the arguments and computes the results. It is a pure function of its call, whose inputs are on no open
+	// recorder. Every result is a new header, from [Call.New] or [Call.View].
+	Kernel func(c Call) Tensors
+
+	// Loops is set for an element-wise op, so that a compiler can run several over one block of elements.
+	Loops func(attrs attr.List) *Loops
+
+	// Widen has the op run in float32, between two casts, when its inputs are Float16 or BFloat16. Neither its kernel nor
+	// its rule then meets those dtypes, and both value and gradient are rounded once.
+	Widen bool
+
+	// NoDerivative declares that no gradient flows through the op. A tape does not record it.
+	NoDerivative bool
+
+	// Rule is set for an op that brings its own. The built-in ops have theirs in package gradients.
+	Rule *Rule
+}
+
+// A Loop computes one run of an element-wise op. An operand has the length of dst, or has length 1 and is repeated; the
+// operand of a unary op is never repeated. dst may be the same memory as an operand of its own dtype and length.
+type Loop struct {
+	In  [3]storage.Kind // zero past the op's last input
+	Out storage.Kind
+	Run func(dst, a, b, c storage.Span)
+}
+
+// Loops holds an element-wise op's loops, by the kind of its last input.
+type Loops [storage.NumKinds]Loop
+
+// Tensors is a short list that is passed by value, so that running an op allocates nothing but its result.
+type Tensors struct {
+	n     int
+	first [3]*tensor.Tensor
+	rest  []*tensor.Tensor
+}
+
+// One returns a list of one tensor.
+func One(t *tensor.Tensor) Tensors { return Tensors{n: 1, first: [3]*tensor.Tensor{t}} }
+
+// Several returns a list of the given tensors.
+func Several(ts ...*tensor.Tensor) Tensors {
+	var l Tensors
+	for _, t := range ts {
+		l.Append(t)
+	}
+	return l
+}
+
+// Len returns the length of the list.
+func (l *Tensors) Len() int { return l.n }
+
+// At returns the i-th tensor.
+func (l *Tensors) At(i int) *tensor.Tensor {
+	if i < len(l.first) {
+		return l.first[i]
+	}
+	return l.rest[i-len(l.first)]
+}
+
+// Append adds a tensor to a list that has not been copied.
+func (l *Tensors) Append(t *tensor.Tensor) {
+	if l.n < len(l.first) {
+		l.first[l.n] = t
+	} else {
+		l.rest = append(l.rest, t)
+	}
+	l.n++
+}
+
+// Slice returns the tensors in a new slice.
+func (l *Tensors) Slice() []*tensor.Tensor {
+	return append(append(make([]*tensor.Tensor, 0, l.n), l.first[:min(l.n, len(l.first))]...), l.rest...)
+}
+
+// A Call is one use of an op.
+type Call struct {
+	Op    *Op
+	Attrs attr.List
+	In    Tensors
+	Scope *storage.Scope // where the results are made; Run sets it
+}
+
+// Errorf returns an error in the op's name, to panic with.
+func (c *Call) Errorf(format string, args ...any) *tensor.Error {
+	return Errorf(c.Op.Name, format, args...)
+}
+
+// Shape checks a result's sizes.
+func (c *Call) Shape(dims ...int) *storage.Shape {
+	shape, err := storage.NewShape(dims)
+	if err != nil {
+		panic(c.Errorf("%w", err))
+	}
+	return shape
+}
+
+// New returns a result whose elements are undefined until the kernel writes them.
+func (c *Call) New(dtype tensor.DType, dims ...int) *tensor.Tensor {
+	return Tensor(storage.New(storage.Kind(dtype), c.Shape(dims...), c.Scope))
+}
+
+// NewLike is New with x's dtype and shape.
+func (c *Call) NewLike(x *tensor.Tensor) *tensor.Tensor {
+	return Tensor(storage.New(Header(x).Kind, Header(x).Shape, c.Scope))
+}
+
+// Zeros returns a result that is all zeros.
+func (c *Call) Zeros(dtype tensor.DType, dims ...int) *tensor.Tensor {
+	return Zeros(storage.Kind(dtype), c.Shape(dims...), c.Scope)
+}
+
+// View returns a result that shares x's elements from the one at start.
+func (c *Call) View(x *tensor.Tensor, start int, dims ...int) *tensor.Tensor {
+	return Tensor(Header(x).View(start, c.Shape(dims...)))
+}
+
+// SameDType returns the dtype of the given inputs, or panics if they differ.
+func (c *Call) SameDType(first *tensor.Tensor, others ...*tensor.Tensor) tensor.DType {
+	return SameDType(c.Op.Name, first, others...)
+}
+
+// SameDType returns the dtype of the given tensors, or panics in the name of op if they differ.
+func SameDType(op string, first *tensor.Tensor, others ...*tensor.Tensor) tensor.DType {
+	for _, t := range others {
+		if Header(t).Kind != Header(first).Kind {
+			panic(Errorf(op, "dtypes differ: %v and %v; convert one with Cast", first.DType(), t.DType()))
+		}
+	}
+	return tensor.DType(Header(first).Kind)
+}
+
+// Zeros returns a constant of zeros in a scope, or in none.
+func Zeros(kind storage.Kind, shape *storage.Shape, scope *storage.Scope) *tensor.Tensor {
+	h := storage.New(kind, shape, scope)
+	if scope != nil {
+		clear(h.Bytes())
+	}
+	return Tensor(h)
+}
