@@ -1,0 +1,121 @@
+package gradients
+
+import (
+	"maps"
+	"slices"
+	"unsafe"
+
+	"github.com/gradtape/gradtape/internal/backward"
+	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/ops"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// A table maps the names of ops to their rules. Each file of package ops has one, in the file of the same name here.
+type table = map[string]*engine.Rule
+
+var builtin = merge(
+	activationRules,
+	arithmeticRules,
+	backwardRules,
+	complexRules,
+	elementaryRules,
+	identityRules,
+	indexRules,
+	matMulRules,
+	reduceRules,
+	shapeRules,
+)
+
+func merge(tables ...table) table {
+	all := table{}
+	for _, t := range tables {
+		maps.Copy(all, t)
+	}
+	return all
+}
+
+// What a rule reads, and so what a tape keeps for it.
+const (
+	shapes  = engine.ReadsShapes
+	inputs  = engine.ReadsInputs
+	outputs = engine.ReadsOutputs
+	others  = engine.ReadsOthers
+	indices = engine.ReadsIndices
+)
+
+func contextOf(f *engine.Frame) *Context { return (*Context)(unsafe.Pointer(f)) }
+
+// whole makes a built-in rule of a function that gives every gradient at once.
+func whole(reads engine.Reads, rule Rule) *engine.Rule {
+	return &engine.Rule{Reads: reads, Builtin: true, Gradient: func(f *engine.Frame) []*tensor.Tensor { return rule(contextOf(f)) }}
+}
+
+// A partial gives the gradient of one input.
+type partial = func(c *Context) *tensor.Tensor
+
+// each makes a built-in rule of a partial for each input, nil for one that is never trainable. It calls only those that
+// are needed, and sums a gradient over the axes along which its input was broadcast.
+func each(reads engine.Reads, partials ...partial) *engine.Rule {
+	return &engine.Rule{Reads: reads, Builtin: true, Gradient: func(f *engine.Frame) []*tensor.Tensor {
+		c := contextOf(f)
+		grads := c.results()
+		for i, needed := range f.Needs {
+			if !needed {
+				continue
+			}
+			if grads[i] = partials[i](c); grads[i] != nil && engine.Header(grads[i]).Shape != f.In[i].Shape {
+				grads[i] = sumTo(grads[i], f.In[i].Shape.Dims)
+			}
+		}
+		return grads
+	}}
+}
+
+// upstream is the partial of an input that passes straight through.
+func upstream(c *Context) *tensor.Tensor { return c.g() }
+
+// chain returns the upstream gradient g times a local derivative, by the conventions for zeros and complex numbers.
+func chain(g, derivative *tensor.Tensor) *tensor.Tensor {
+	return backward.MulOrZero(g, ops.Conj(derivative))
+}
+
+// chainOver is chain for the derivative 1/divisor.
+func chainOver(g, divisor *tensor.Tensor) *tensor.Tensor {
+	return backward.DivOrZero(g, ops.Conj(divisor))
+}
+
+// sumTo undoes the broadcasting of a shape to g's.
+func sumTo(g *tensor.Tensor, dims []int) *tensor.Tensor {
+	var room [8]int
+	axes, extra := room[:0], g.Rank()-len(dims)
+	for axis, size := range engine.Dims(g) {
+		if axis < extra || size != dims[axis-extra] {
+			axes = append(axes, axis)
+		}
+	}
+	if len(axes) == 0 {
+		return g
+	}
+	if extra == 0 {
+		axes = append(axes, ops.KeepDims)
+	}
+	return reshaped(ops.Sum(g, axes...), dims...)
+}
+
+// reshaped is ops.Reshape, left out when it would change nothing.
+func reshaped(x *tensor.Tensor, dims ...int) *tensor.Tensor {
+	if slices.Equal(engine.Dims(x), dims) {
+		return x
+	}
+	return ops.Reshape(x, dims...)
+}
+
+// piece is the result of a partial whose gradient is zero outside p. It is nil if the tape has taken p as it is.
+func (c *Context) piece(p engine.Piece) *tensor.Tensor {
+	if !c.frame.TakesPieces {
+		return backward.Assemble(c.dims(p.Input), []engine.Piece{p})
+	}
+	c.frame.Pieces = append(c.frame.Pieces, p)
+	return nil
+}

@@ -1,0 +1,16 @@
+package gradients
+
+import (
+	"github.com/gradtape/gradtape/ops"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+var identityRules = table{
+	"Identity": each(shapes, upstream),
+	"Cast": each(shapes, func(c *Context) *tensor.Tensor {
+		if c.dtype(0).IsComplex() {
+			return ops.Cast(c.g(), c.dtype(0))
+		}
+		return ops.Cast(ops.Real(c.g()), c.dtype(0))
+	}),
+}

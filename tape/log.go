@@ -1,0 +1,92 @@
+package tape
+
+import (
+	"math"
+	"sync"
+
+	"github.com/gradtape/gradtape/attr"
+	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// A log is a tape's records. The tensors on the tape are numbered in order, so an op comes after those that made its
+// inputs.
+type log struct {
+	entries []entry
+	args    []engine.Arg // each entry's inputs, then its outputs
+	uses    []int32      // for each tensor, how many inputs of recorded ops it is
+}
+
+// An entry is one recorded op.
+type entry struct {
+	op              *engine.Op
+	rule            *engine.Rule // nil if the op has none
+	attrs           attr.List
+	first           int // in the log's args
+	inputs, outputs int32
+}
+
+// constant is the number of a tensor that is not on the tape.
+const constant = -1
+
+// spareLogs keeps a loop that makes a tape at each step from growing a new log each time.
+var spareLogs = sync.Pool{New: func() any { return new(log) }}
+
+func newLog() *log { return spareLogs.Get().(*log) }
+
+func (l *log) recycle() {
+	clear(l.entries)
+	clear(l.args)
+	*l = log{l.entries[:0], l.args[:0], l.uses[:0]}
+	spareLogs.Put(l)
+}
+
+// addValue numbers a new tensor.
+func (l *log) addValue() int32 {
+	if len(l.uses) == math.MaxInt32 {
+		panic(engine.Errorf("Tape", "more than %d tensors are on one tape; use a new tape for each step", math.MaxInt32))
+	}
+	l.uses = append(l.uses, 0)
+	return int32(len(l.uses) - 1)
+}
+
+// add records a call and its results, keeping only the values that the rule reads.
+func (l *log) add(c *engine.Call, out *engine.Tensors, rule *engine.Rule, level *engine.Level) {
+	l.entries = append(l.entries, entry{c.Op, rule, c.Attrs, len(l.args), int32(c.In.Len()), int32(out.Len())})
+	reads, watched := engine.ReadsShapes, 0
+	if rule != nil {
+		reads = rule.Reads
+	}
+	for i := range c.In.Len() {
+		if x := c.In.At(i); level.Owns(x) {
+			l.uses[engine.Header(x).ID]++
+			watched++
+		}
+	}
+	for i := range c.In.Len() {
+		x := c.In.At(i)
+		anotherWatched := watched > 1 || !level.Owns(x)
+		l.addArg(x, level, reads, reads&engine.ReadsInputs != 0 || reads&engine.ReadsOthers != 0 && anotherWatched)
+	}
+	for i := range out.Len() {
+		l.addArg(out.At(i), level, reads, reads&engine.ReadsOutputs != 0)
+	}
+}
+
+func (l *log) addArg(x *tensor.Tensor, level *engine.Level, reads engine.Reads, keep bool) {
+	h := engine.Header(x)
+	arg := engine.Arg{Shape: h.Shape, Kind: h.Kind, ID: constant}
+	if level.Owns(x) {
+		arg.ID, x = h.ID, engine.Tensor(h.Beneath)
+	}
+	if keep || reads&engine.ReadsIndices != 0 && !tensor.DType(h.Kind).IsTrainable() {
+		arg.Value = x
+	}
+	l.args = append(l.args, arg)
+}
+
+// argsOf returns an entry's inputs and outputs.
+func (l *log) argsOf(e *entry) (in, out []engine.Arg) {
+	args := l.args[e.first:][:e.inputs+e.outputs]
+	return args[:e.inputs], args[e.inputs:]
+}

@@ -1,0 +1,178 @@
+package tape
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/ops"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// Gradient returns the gradient of target with respect to each source. A target that is not a scalar stands for its sum.
+// A source is any tensor on the tape: one from [Tape.Watch] or [Tape.Read], or a result.
+//
+// A gradient is never lost in silence. It is an error if the tape does not watch a source, if the target does not depend
+// on one (unless [ZerosIfUnconnected]), or if an op on the way has no rule. The error is a [*tensor.Error].
+func (t *Tape) Gradient(target *tensor.Tensor, sources ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	return t.Query(Query{Targets: []*tensor.Tensor{target}, Sources: sources})
+}
+
+// A Query asks for the gradient of the sum of its targets, each weighted by its seed.
+type Query struct {
+	Targets []*tensor.Tensor
+	Seeds   []*tensor.Tensor // the upstream gradient of each target, with its dtype and shape; nil means ones
+	Sources []*tensor.Tensor
+}
+
+// Query is [Tape.Gradient] for several targets, with seeds.
+func (t *Tape) Query(q Query) (grads []*tensor.Tensor, err error) {
+	s, err := t.begin(q)
+	if err != nil {
+		return nil, &tensor.Error{Op: "Gradient", Err: err}
+	}
+	defer s.end()
+	err = tensor.Try(func() {
+		if grads = s.run(); t.persistent {
+			grads = t.guard(q, grads)
+		}
+	})
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	return grads, nil
+}
+
+// begin checks a query, and sets up its sweep. A query that is refused here leaves the tape as it was.
+func (t *Tape) begin(q Query) (*sweep, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.log == nil && t.queried && !t.persistent:
+		return nil, errors.New("a one-shot tape answers one query; ask for all the sources at once, or use tape.Persistent()")
+	case t.log == nil:
+		return nil, errors.New("the tape is closed; query it before Close")
+	case q.Seeds != nil && len(q.Seeds) != len(q.Targets):
+		return nil, fmt.Errorf("there are %d targets but %d seeds", len(q.Targets), len(q.Seeds))
+	}
+	var seeds []seed
+	for i := range q.Targets {
+		s, err := t.seed(q, i)
+		if err != nil {
+			return nil, err
+		}
+		if t.level.Owns(s.target) {
+			seeds = append(seeds, s)
+		}
+	}
+	sources := make([]*tensor.Tensor, len(q.Sources))
+	for i, source := range q.Sources {
+		if err := engine.Header(source).Check(); err != nil {
+			return nil, fmt.Errorf("source %d: %w", i, err)
+		}
+		if sources[i] = t.own(source); !t.level.Owns(sources[i]) {
+			return nil, fmt.Errorf("source %d (%v %v) is not watched by this tape; use the tensor that Watch or Read returned, "+
+				"in the computation too", i, source.DType(), source.Shape())
+		}
+	}
+	if err := t.variables.checkWhole(sources); err != nil {
+		return nil, err
+	}
+	s := newSweep(t.log, seeds, sources)
+	if err := s.check(t.zeros); err != nil {
+		s.recycle()
+		return nil, err
+	}
+	if t.queried = true; !t.persistent {
+		s.owned = t.close()
+	}
+	return s, nil
+}
+
+// A seed is a target with its upstream gradient, which is nil for ones.
+type seed struct{ target, upstream *tensor.Tensor }
+
+func (t *Tape) seed(q Query, i int) (seed, error) {
+	target := engine.Header(q.Targets[i])
+	if err := target.Check(); err != nil {
+		return seed{}, fmt.Errorf("target %d: %w", i, err)
+	}
+	s := seed{target: t.own(q.Targets[i])}
+	if q.Seeds == nil || q.Seeds[i] == nil {
+		return s, nil
+	}
+	if err := engine.Header(q.Seeds[i]).Check(); err != nil {
+		return seed{}, fmt.Errorf("seed %d: %w", i, err)
+	}
+	s.upstream = engine.Live(q.Seeds[i])
+	if h := engine.Header(s.upstream); h.Kind != target.Kind || !h.Shape.Equal(target.Shape) {
+		return seed{}, fmt.Errorf("seed %d is %v %v, but its target is %v %v",
+			i, s.upstream.DType(), h.Shape, s.target.DType(), target.Shape)
+	}
+	if t.level.Owns(s.upstream) {
+		s.upstream = engine.Tensor(engine.Header(s.upstream).Beneath)
+	}
+	return s, nil
+}
+
+// own returns x as this tape sees it: without the handles of any later tapes that are still open.
+func (t *Tape) own(x *tensor.Tensor) *tensor.Tensor {
+	h := engine.Header(x).Live()
+	for h.Level != nil && h.Level.Inside(&t.level.Level) {
+		h = h.Beneath.Live()
+	}
+	return engine.Tensor(h)
+}
+
+// ownGradient stands for a persistent tape's query, on that tape. The tape does not record its own backward pass, so the
+// op has no rule.
+var ownGradient = &engine.Op{Name: "Gradient"}
+
+// guard puts a persistent tape's gradients on it, so that differentiating them there is an error and not a silent zero.
+func (t *Tape) guard(q Query, grads []*tensor.Tensor) []*tensor.Tensor {
+	c := engine.Call{Op: ownGradient}
+	for _, x := range slices.Concat(q.Targets, q.Seeds) {
+		if x != nil && t.level.Owns(t.own(x)) {
+			c.In.Append(t.own(x))
+		}
+	}
+	if c.In.Len() == 0 {
+		return grads
+	}
+	var below engine.Tensors
+	for _, g := range grads {
+		if !t.level.Inside(engine.Header(g).Live().Level) {
+			return grads // a seed or a rule has put it on a later tape, which cannot go beneath this one
+		}
+		below.Append(engine.Live(g))
+	}
+	handles := t.record(&c, below, nil)
+	return handles.Slice()
+}
+
+// Grad returns the function that gives the gradient of f, or of the sum of its result. A constant has gradient 0. Grad
+// nests: Grad(Grad(f)) is the second derivative. The function panics with the errors of [Tape.Gradient].
+func Grad(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Tensor {
+	return func(x *tensor.Tensor) *tensor.Tensor {
+		t := New(ZerosIfUnconnected())
+		defer t.Close()
+		x = t.Watch(x)
+		grads, err := t.Gradient(f(x), x)
+		if err != nil {
+			panic(err)
+		}
+		return grads[0]
+	}
+}
+
+// value returns the seed's upstream gradient.
+func (s seed) value() *tensor.Tensor {
+	if s.upstream != nil {
+		return s.upstream
+	}
+	if s.target.Rank() == 0 {
+		return engine.Number(1, s.target)
+	}
+	return ops.OnesLike(s.target)
+}

@@ -1,0 +1,190 @@
+// Package tape records ops as they run, and sweeps backward over them to compute gradients.
+//
+//	tp := tape.New()
+//	x := tp.Watch(tensor.Vector(1.0, 2, 3))
+//	y := ops.Sum(ops.Square(x))
+//	grads, err := tp.Gradient(y, x)
+//
+// Tensors carry their tape, and nothing is global. A tape made later is inner: an outer tape records its backward pass
+// too, which gives derivatives of every order.
+package tape
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/gradtape/gradtape/gradients"
+	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/internal/storage"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// A Tape records the ops that run on the tensors that it watches. Several goroutines may record on one tape, and query
+// one that is persistent.
+type Tape struct {
+	settings
+	level *engine.Level
+
+	mu        sync.Mutex
+	log       *log // nil once the tape has closed
+	queried   bool
+	variables variables
+}
+
+type settings struct {
+	persistent bool
+	zeros      bool
+	within     tensor.Reader
+	rules      *engine.Rules
+}
+
+// An Option configures a tape.
+type Option func(*settings)
+
+// Persistent lets a tape be queried many times. It holds its records until [Tape.Close].
+func Persistent() Option { return func(s *settings) { s.persistent = true } }
+
+// ZerosIfUnconnected gives a zero gradient, instead of an error, for a source that the target does not depend on.
+func ZerosIfUnconnected() Option { return func(s *settings) { s.zeros = true } }
+
+// Within has the tape read variables through r: an outer tape, a reuse scope, or a substitution of weights.
+func Within(r tensor.Reader) Option { return func(s *settings) { s.within = r } }
+
+// Rules has the tape take its gradient rules from r. No other tape notices.
+func Rules(r *gradients.Registry) Option { return func(s *settings) { s.rules = inside(r) } }
+
+func inside(r *gradients.Registry) *engine.Rules { return (*engine.Rules)(unsafe.Pointer(r)) }
+
+var builtinRules = inside(gradients.NewRegistry())
+
+// New returns an empty tape, inner to every tape made before it. It answers one query unless it is [Persistent].
+func New(opts ...Option) *Tape {
+	t := &Tape{log: newLog()}
+	for _, opt := range opts {
+		opt(&t.settings)
+	}
+	if t.rules == nil {
+		t.rules = builtinRules
+	}
+	t.level = engine.NewLevel((*recorder)(t))
+	return t
+}
+
+// Watch returns a handle on x whose ops the tape records, and which can be a source of a query. x itself is left alone.
+// A tensor that is on this tape already is returned as it is.
+// It panics if x is not float or complex, if x is on an open tape that was made later, or if this tape is closed.
+func (t *Tape) Watch(x *tensor.Tensor) *tensor.Tensor {
+	engine.Check("Watch", x)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if x = engine.Live(x); !t.level.Owns(x) {
+		t.variables.meet(engine.Header(x).Origin, t.level)
+	}
+	return t.watch("Watch", x)
+}
+
+// watch is called with the lock held.
+func (t *Tape) watch(op string, x *tensor.Tensor) *tensor.Tensor {
+	switch {
+	case t.log == nil:
+		panic(engine.Errorf(op, "the tape is closed; make a new tape"))
+	case t.level.Owns(x):
+		return x
+	case !x.DType().IsTrainable():
+		panic(engine.Errorf(op, "a tensor of dtype %v has no gradient; Cast it to a float dtype", x.DType()))
+	case !t.level.Inside(engine.Header(x).Level):
+		panic(engine.Errorf(op, "the tensor is on an open tape that was made after this one; make the outer tape first"))
+	}
+	return t.level.Wrap(op, x, t.log.addValue())
+}
+
+// Read returns a variable's value, watched. Every read of one variable gives the same source, with the value that it had
+// at the first. A variable that is not float or complex is read as a constant. It panics if the tape is closed.
+func (t *Tape) Read(v *tensor.Variable) *tensor.Tensor {
+	cell := engine.Cell("Read", v)
+	if source := t.source(cell); source != nil {
+		return source
+	}
+	var value *tensor.Tensor
+	if t.within != nil {
+		value = t.within.Read(v) // without the lock: a reader may run ops
+		engine.Check("Read", value)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if source := t.variables.sources[cell]; source != nil {
+		return source
+	}
+	if value == nil {
+		value = t.variables.readDirectly(cell, t.level)
+	}
+	if !value.DType().IsTrainable() {
+		return value
+	}
+	source := t.watch("Read", engine.Live(value))
+	t.variables.add(cell, source)
+	return source
+}
+
+func (t *Tape) source(cell *storage.Cell) *tensor.Tensor {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.variables.sources[cell]
+}
+
+// Close drops the tape's records. Its tensors become the tensors beneath them, still on any outer tape. A one-shot tape's
+// query closes it. A second call does nothing.
+func (t *Tape) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l := t.close(); l != nil && !t.queried { // a query may still be reading a persistent tape's log
+		l.recycle()
+	}
+}
+
+// close is called with the lock held, and returns the log.
+func (t *Tape) close() *log {
+	l := t.log
+	t.log, t.variables = nil, variables{}
+	t.level.Close()
+	return l
+}
+
+// A recorder is a tape, with the method that users do not see.
+type recorder Tape
+
+func (r *recorder) Record(c engine.Call) engine.Tensors {
+	out := engine.Run(r.level.Beneath(&c))
+	if c.Op.NoDerivative {
+		return out
+	}
+	return (*Tape)(r).record(&c, out, r.rules.Find(c.Op))
+}
+
+// record logs a call that has run beneath the tape, and returns its results on the tape.
+func (t *Tape) record(c *engine.Call, out engine.Tensors, rule *engine.Rule) engine.Tensors {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.log == nil { // closed by another goroutine meanwhile
+		return out
+	}
+	var handles engine.Tensors
+	recorded := false
+	for i := range out.Len() {
+		y := out.At(i)
+		if tensor.DType(engine.Header(y).Kind).IsTrainable() {
+			y, recorded = t.level.Wrap(c.Op.Name, y, t.log.addValue()), true
+		}
+		handles.Append(y)
+	}
+	if !recorded {
+		return out
+	}
+	for i := range c.In.Len() {
+		if x := c.In.At(i); !t.level.Owns(x) {
+			t.variables.meet(engine.Header(x).Origin, t.level)
+		}
+	}
+	t.log.add(c, &handles, rule, t.level)
+	return handles
+}
