@@ -1,0 +1,164 @@
+// Package data brings data to a model: it reads IDX and CSV files, holds rows in a [Set], splits and shuffles them by a
+// seed, and standardises features.
+package data
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/ops"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// A Set is tensors with the same number of rows, such as images and their labels. A row is a position on the first
+// axis. A Set never changes, so any number of goroutines may use one.
+type Set struct {
+	columns []*tensor.Tensor
+	rows    int
+}
+
+// NewSet returns the set of one tensor or more, which have the same size on their first axis.
+func NewSet(columns ...*tensor.Tensor) (*Set, error) {
+	if len(columns) == 0 {
+		return nil, errors.New("NewSet: want at least one tensor")
+	}
+	for i, t := range columns {
+		switch err := engine.Header(t).Check(); {
+		case err != nil:
+			return nil, fmt.Errorf("NewSet: tensor %d: %w", i, err)
+		case t.Rank() == 0:
+			return nil, fmt.Errorf("NewSet: tensor %d is a scalar, which has no rows", i)
+		case t.Dim(0) != columns[0].Dim(0):
+			return nil, fmt.Errorf("NewSet: the numbers of rows differ: tensor 0 is %v, and tensor %d is %v",
+				columns[0].Shape(), i, t.Shape())
+		}
+	}
+	return &Set{slices.Clone(columns), columns[0].Dim(0)}, nil
+}
+
+// Len returns the number of rows.
+func (s *Set) Len() int { return s.rows }
+
+// Tensors returns the set's tensors, in the order that NewSet was given them.
+func (s *Set) Tensors() []*tensor.Tensor { return slices.Clone(s.columns) }
+
+// Split holds out a fraction of the rows, chosen by a seed, to validate or test on. The count is rounded to the nearest,
+// but a fraction between 0 and 1 leaves neither part empty if there are two rows. Each part keeps its rows in order.
+// Split panics unless the fraction is from 0 to 1.
+func (s *Set) Split(fraction float64, seed uint64) (rest, held *Set) {
+	if !(0 <= fraction && fraction <= 1) {
+		panic(engine.Errorf("Split", "the fraction %v is not from 0 to 1", fraction))
+	}
+	n := int(math.Round(fraction * float64(s.rows)))
+	if 0 < fraction && fraction < 1 {
+		n = max(min(max(n, 1), s.rows-1), 0)
+	}
+	order := permutation(s.rows, forSplit, seed, 0)
+	slices.Sort(order[:n])
+	slices.Sort(order[n:])
+	return s.take(order[n:]), s.take(order[:n])
+}
+
+// Shard returns the share of one of several processes that train together: the rows rank, rank+ranks, and so on. All
+// shards have the same length, so that the processes take the same number of steps; where the rows do not divide
+// evenly, the last shards end with one of the set's first rows. Shard panics unless rank is from 0 to ranks-1.
+func (s *Set) Shard(rank, ranks int) *Set {
+	if rank < 0 || rank >= ranks {
+		panic(engine.Errorf("Shard", "rank %d is out of range for %d ranks", rank, ranks))
+	}
+	rows := make([]int, ceilDiv(s.rows, ranks))
+	for i := range rows {
+		rows[i] = (i*ranks + rank) % s.rows
+	}
+	return s.take(rows)
+}
+
+// Batching says how to cut one epoch of a [Set] into batches.
+type Batching struct {
+	Size      int    // rows in a batch; 0 means all of them
+	Shuffle   bool   // take the rows in an order that depends on Seed and Epoch alone
+	Seed      uint64 // chooses the orders of all epochs
+	Epoch     int    // chooses one of them
+	Skip      int    // batches to leave out at the start, to resume in mid-epoch
+	DropShort bool   // leave out a last batch of fewer than Size rows, unless it is the only one
+}
+
+// Batches returns the batches of one epoch. A batch has a tensor for each of the set's, and is the caller's to keep.
+// Fewer rows than Size make one short batch. Batches panics if Size or Skip is negative.
+func (s *Set) Batches(b Batching) iter.Seq[[]*tensor.Tensor] {
+	size, count := s.cut("Batches", b)
+	return func(yield func([]*tensor.Tensor) bool) {
+		var order []int
+		if b.Shuffle {
+			order = permutation(s.rows, forEpoch, b.Seed, b.Epoch)
+		}
+		for i := b.Skip; i < count; i++ {
+			start, stop := i*size, min((i+1)*size, s.rows)
+			var batch *Set
+			if b.Shuffle {
+				batch = s.take(order[start:stop])
+			} else {
+				batch = s.each(stop-start, func(t *tensor.Tensor) *tensor.Tensor { return ops.Slice(t, 0, start, stop) })
+			}
+			if !yield(batch.columns) {
+				return
+			}
+		}
+	}
+}
+
+// NumBatches returns how many batches [Set.Batches] yields.
+func (s *Set) NumBatches(b Batching) int {
+	_, count := s.cut("NumBatches", b)
+	return max(count-b.Skip, 0)
+}
+
+// cut returns the rows in a full batch, and the batches in a whole epoch.
+func (s *Set) cut(op string, b Batching) (size, count int) {
+	if b.Size < 0 || b.Skip < 0 {
+		panic(engine.Errorf(op, "Size is %d and Skip is %d, but neither may be negative", b.Size, b.Skip))
+	}
+	switch {
+	case b.Size == 0 || b.Size >= s.rows:
+		return s.rows, min(s.rows, 1)
+	case b.DropShort:
+		return b.Size, s.rows / b.Size
+	}
+	return b.Size, ceilDiv(s.rows, b.Size)
+}
+
+func ceilDiv(a, b int) int { return a/b + min(a%b, 1) }
+
+// take returns a copy of some rows.
+func (s *Set) take(rows []int) *Set {
+	indices := tensor.Vector(rows...)
+	return s.each(len(rows), func(t *tensor.Tensor) *tensor.Tensor { return ops.Gather(t, indices, 0) })
+}
+
+func (s *Set) each(rows int, f func(*tensor.Tensor) *tensor.Tensor) *Set {
+	columns := make([]*tensor.Tensor, len(s.columns))
+	for i, t := range s.columns {
+		columns[i] = f(t)
+	}
+	return &Set{columns, rows}
+}
+
+// The purposes of a permutation, which keep one seed from giving a split and an epoch the same order.
+const (
+	forSplit = iota
+	forEpoch
+)
+
+// permutation is the same on every machine and in every release, for checkpoints rely on it.
+func permutation(n int, purpose byte, seed uint64, epoch int) []int {
+	key := [32]byte{16: purpose}
+	binary.LittleEndian.PutUint64(key[0:], seed)
+	binary.LittleEndian.PutUint64(key[8:], uint64(epoch))
+	return rand.New(rand.NewChaCha8(key)).Perm(n)
+}
