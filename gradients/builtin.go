@@ -22,9 +22,12 @@ var builtin = merge(
 	elementaryRules,
 	identityRules,
 	indexRules,
+	joinRules,
 	matMulRules,
+	permuteRules,
 	reduceRules,
 	shapeRules,
+	triangleRules,
 )
 
 func merge(tables ...table) table {

@@ -1,7 +1,9 @@
 package gradients
 
 import (
+	"github.com/gradtape/gradtape/internal/backward"
 	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tensor"
 )
 
@@ -16,6 +18,28 @@ var indexRules = table{
 	"Gather": each(indices, func(c *Context) *tensor.Tensor {
 		return c.piece(engine.Piece{Values: c.g(), Axis: c.axis(), Indices: c.Input(1)})
 	}, nil),
+	"SetSlice": each(shapes,
+		func(c *Context) *tensor.Tensor {
+			start, stop, step := c.span()
+			return ops.SetStridedSlice(c.g(), ops.ScalarLike(c.g(), 0), c.axis(), start, stop, step)
+		},
+		func(c *Context) *tensor.Tensor {
+			start, stop, step := c.span()
+			return ops.StridedSlice(c.g(), c.axis(), start, stop, step)
+		}),
+	"ScatterAdd": each(indices, upstream, nil,
+		func(c *Context) *tensor.Tensor { return ops.Gather(c.g(), c.Input(1), c.axis()) }),
+	"TakeAlongAxis": each(indices, func(c *Context) *tensor.Tensor { return c.putBack(c.Input(1)) }, nil),
+	"PutAlongAxis":  each(indices, func(c *Context) *tensor.Tensor { return ops.TakeAlongAxis(c.g(), c.Input(1), c.axis()) }, nil),
+}
+
+// putBack returns the gradient of the first input, from whose axis the first output took the given positions.
+func (c *Context) putBack(positions *tensor.Tensor) *tensor.Tensor {
+	return backward.PutAlongAxis(c.g(), positions, c.axis(), c.dims(0)[c.axis()])
+}
+
+func (c *Context) span() (start, stop, step int) {
+	return c.Attrs().Int("start"), c.Attrs().Int("stop"), c.Attrs().Int("step")
 }
 
 // axis returns the attribute of that name, as an axis of the first input counted from the start.

@@ -5,8 +5,7 @@ import (
 
 	"github.com/gradtape/gradtape/attr"
 	"github.com/gradtape/gradtape/internal/engine"
-	"github.com/gradtape/gradtape/internal/kernel"
-	"github.com/gradtape/gradtape/internal/storage"
+	"github.com/gradtape/gradtape/internal/strided"
 	"github.com/gradtape/gradtape/tensor"
 )
 
@@ -48,44 +47,32 @@ func Places(attrs attr.List) iter.Seq[engine.Piece] {
 var assembleOp = &engine.Op{Name: "Assemble", Widen: true, Kernel: func(c engine.Call) engine.Tensors {
 	sum := c.Zeros(c.In.At(0).DType(), c.Attrs.Shape("shape")...)
 	for p := range Places(c.Attrs) {
-		if p.Values = c.In.At(p.Input); p.Step == 0 {
-			p.Indices = c.In.At(p.Input + 1)
-		}
-		if kind := engine.Header(sum).Kind; kind == storage.Float32 || kind == storage.Complex64 {
-			addPiece[float32](sum, p)
+		values := c.In.At(p.Input)
+		at := strided.Along(engine.Dims(sum), p.Axis, 0)
+		if p.Step == 0 {
+			at.Indices = engine.Indices(c.Op.Name, c.In.At(p.Input+1), at.N)
+			at.Count = len(at.Indices)
 		} else {
-			addPiece[float64](sum, p)
+			at.Start, at.Step, at.Count = p.Start, p.Step, values.Dim(p.Axis)
 		}
+		strided.Add(sum, values, at)
 	}
 	return engine.One(sum)
 }}
 
-func addPiece[E kernel.Float](sum *tensor.Tensor, p engine.Piece) {
-	dst, src := engine.Reals[E](sum), engine.Reals[E](p.Values)
-	if len(src) == 0 {
-		return
-	}
-	outer, n, _ := engine.Around(engine.Dims(sum), p.Axis)
-	inner := len(dst) / (outer * n)
-	count := len(src) / (outer * inner)
-	var indices []int64
-	if p.Indices != nil {
-		indices = engine.Indices("Assemble", p.Indices, n)
-	}
-	for o := range outer {
-		block, values := dst[o*n*inner:], src[o*count*inner:][:count*inner]
-		if p.Step == 1 {
-			run := block[p.Start*inner:][:len(values)]
-			kernel.Add(run, run, values)
-			continue
-		}
-		for i := range count {
-			at := p.Start + i*p.Step
-			if indices != nil {
-				at = int(indices[i])
-			}
-			row := block[at*inner:][:inner]
-			kernel.Add(row, row, values[i*inner:][:inner])
-		}
-	}
+// PutAlongAxis is the transpose of ops.TakeAlongAxis: it adds each of the values to zeros, at its index along an axis of
+// the given size. The axis is counted from the start.
+func PutAlongAxis(values, indices *tensor.Tensor, axis, size int) *tensor.Tensor {
+	return engine.Apply(putAlongAxisOp, attr.List{attr.Int("axis", axis), attr.Int("size", size)}, values, indices)
 }
+
+var putAlongAxisOp = &engine.Op{Name: "PutAlongAxis", Widen: true, Kernel: func(c engine.Call) engine.Tensors {
+	values, axis := c.In.At(0), c.Attrs.Int("axis")
+	var room [8]int
+	dims := append(room[:0], engine.Dims(values)...)
+	dims[axis] = c.Attrs.Int("size")
+	sum, at := c.Zeros(values.DType(), dims...), strided.Along(dims, axis, values.Dim(axis))
+	at.Indices, at.PerElement = engine.Indices(c.Op.Name, c.In.At(1), at.N), true
+	strided.Add(sum, values, at)
+	return engine.One(sum)
+}}
