@@ -4,6 +4,7 @@
 package gradients
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/gradtape/gradtape/attr"
@@ -28,7 +29,7 @@ func (c *Context) Attrs() attr.List { return c.frame.Attrs }
 func (c *Context) NumInputs() int { return len(c.frame.In) }
 
 // NumOutputs returns the number of the op's outputs.
-func (c *Context) NumOutputs() int { return len(c.frame.Out) }
+func (c *Context) NumOutputs() int { return len(c.frame.Out) - c.frame.Op.Saved }
 
 // Needs reports whether the gradient of the i-th input is wanted.
 func (c *Context) Needs(i int) bool {
@@ -40,14 +41,23 @@ func (c *Context) Needs(i int) bool {
 func (c *Context) Input(i int) *tensor.Tensor { return c.value("input", c.frame.In, i) }
 
 // Output returns the op's i-th output.
-func (c *Context) Output(i int) *tensor.Tensor { return c.value("output", c.frame.Out, i) }
+func (c *Context) Output(i int) *tensor.Tensor {
+	return c.value("output", c.frame.Out[:c.NumOutputs()], i)
+}
+
+// Saved returns the i-th value that a custom op saved for its rule. It has no derivative, so a higher derivative that
+// needs one is an error.
+func (c *Context) Saved(i int) *tensor.Tensor {
+	return engine.Opaque(c.Op()+"Saved", fmt.Sprintf("the rule of %s reads a saved value, which has no derivative; for a higher "+
+		"derivative, compute it in the rule from Input or Output", c.Op()), c.value("saved value", c.frame.Out[c.NumOutputs():], i))
+}
 
 // InputShape returns the shape of the op's i-th input.
 func (c *Context) InputShape(i int) []int { return slices.Clone(c.dims(i)) }
 
 // Upstream returns the gradient of the op's i-th output. It is zeros if the target does not depend on that output.
 func (c *Context) Upstream(i int) *tensor.Tensor {
-	out := c.arg("output", c.frame.Out, i)
+	out := c.arg("output", c.frame.Out[:c.NumOutputs()], i)
 	if g := c.frame.Upstream[i]; g != nil {
 		return g
 	}

@@ -42,10 +42,7 @@ func (r *Registry) With(op string, rule Rule) *Registry {
 }
 
 func (r *Registry) plus(op string, rule Rule) *table {
-	return new(merge(r.rules.Own(), table{op: {
-		Reads:    engine.ReadsAll,
-		Gradient: func(f *engine.Frame) []*tensor.Tensor { return rule(contextOf(f)) },
-	}}))
+	return new(merge(r.rules.Own(), table{op: engine.UserRule(func(f *engine.Frame) []*tensor.Tensor { return rule(contextOf(f)) })}))
 }
 
 // Lookup returns the rule of an op.

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/gradtape/gradtape/attr"
 	"github.com/gradtape/gradtape/internal/storage"
 	"github.com/gradtape/gradtape/tensor"
@@ -26,6 +29,24 @@ type Op struct {
 
 	// Rule is set for an op that brings its own. The built-in ops have theirs in package gradients.
 	Rule *Rule
+
+	// Custom marks an op that is not built in. It never takes the rule of a built-in op of the same name, and its kernel
+	// may run a user's code, which may keep the inputs.
+	Custom bool
+
+	// Saved is how many of the last outputs are for the op's rule alone.
+	Saved int
+
+	// Underivable is set for an op that can have no rule. It is the error for differentiating it: the cause and the remedy.
+	Underivable string
+}
+
+// NoRule returns the error for differentiating the op when it has no rule.
+func (op *Op) NoRule() error {
+	if op.Underivable != "" {
+		return errors.New(op.Underivable)
+	}
+	return fmt.Errorf("op %s has no gradient rule; register one, or cut the path with ops.StopGradient", op.Name)
 }
 
 // A Loop computes one run of an element-wise op. An operand has the length of dst, or has length 1 and is repeated; the

@@ -17,6 +17,9 @@ type Rule struct {
 
 	// Builtin promises that Gradient keeps no tensor and shows none to a user, so the sweep may recycle what it made.
 	Builtin bool
+
+	// Hook marks the rule of an identity op that acts on gradients alone. Forward mode passes the tangent through.
+	Hook bool
 }
 
 // Rules is the inside of a gradients.Registry.
@@ -35,6 +38,9 @@ func (r *Rules) Own() map[string]*Rule {
 
 // Find returns an op's rule, or nil if it has none.
 func (r *Rules) Find(op *Op) *Rule {
+	if op.Custom && (op.Underivable != "" || r.Builtin[op.Name] != nil) {
+		return op.Rule
+	}
 	if rule := r.Own()[op.Name]; rule != nil {
 		return rule
 	}
@@ -73,6 +79,7 @@ type Frame struct {
 	Upstream []*tensor.Tensor // for each output; nil where nothing used it
 	Needs    []bool           // for each input
 	Scope    *storage.Scope   // for the zeros that stand in for an unused output
+	Rules    *Rules           // of the recorder, for a rule that runs a tape of its own
 
 	// When TakesPieces is set, the rule may leave an input's gradient nil and append to Pieces instead.
 	TakesPieces bool

@@ -105,7 +105,7 @@ func run(c *Call) Tensors {
 	if origin != nil && !c.Op.NoDerivative {
 		for i := range out.n {
 			if h := Header(out.At(i)); tensor.DType(h.Kind).IsTrainable() {
-				h.Origin = origin
+				h.Origin = origin.Join(h.Origin) // a custom kernel may have met variables of its own
 			}
 		}
 	}

@@ -101,8 +101,11 @@ func (h *Header) CheckValue() error {
 		return err
 	}
 	for ; h.Level != nil; h = h.Beneath {
-		if h.Level.Forbid != nil {
-			return h.Level.Forbid()
+		if h.Level.Forbid == nil {
+			continue
+		}
+		if err := h.Level.Forbid(); err != nil {
+			return err
 		}
 	}
 	return nil

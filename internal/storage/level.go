@@ -12,7 +12,7 @@ var clock atomic.Uint64
 
 // A Level is a recorder's place in the nesting. One made later is inner.
 type Level struct {
-	// Forbid, if set, gives the error for Go code that looks at a value on this level, open or closed.
+	// Forbid, if set, is called when Go code looks at a value on this level, open or closed. An error refuses the look.
 	Forbid func() error
 
 	order  uint64

@@ -48,14 +48,12 @@ func NewReadSet(l *Level) *ReadSet {
 	return r
 }
 
-// Read adds c to the set, and returns its value marked with the set.
-func (r *ReadSet) Read(c *Cell) *Header {
+// Add adds c to the set, and returns the mark for its value.
+func (r *ReadSet) Add(c *Cell) *Origin {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.cells = append(r.cells, c)
-	h := c.Share()
-	h.Origin = &r.origin
-	return h
+	return &r.origin
 }
 
 // Cells returns the set's members so far.
