@@ -93,12 +93,8 @@ func (s *sweep) check(zerosIfUnconnected bool) error {
 		}
 	}
 	for _, i := range s.path {
-		switch e := &s.log.entries[i]; {
-		case e.op == ownGradient:
-			return fmt.Errorf("the target depends on a gradient from this same tape, which does not record its own backward " +
-				"pass; nest two tapes for a higher derivative, or use ops.StopGradient")
-		case e.rule == nil:
-			return fmt.Errorf("op %s has no gradient rule; register one, or cut the path with ops.StopGradient", e.op.Name)
+		if e := &s.log.entries[i]; e.rule == nil {
+			return e.op.NoRule()
 		}
 	}
 	return nil

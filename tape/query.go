@@ -1,6 +1,7 @@
 package tape
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,15 +28,28 @@ type Query struct {
 }
 
 // Query is [Tape.Gradient] for several targets, with seeds.
-func (t *Tape) Query(q Query) (grads []*tensor.Tensor, err error) {
+func (t *Tape) Query(q Query) ([]*tensor.Tensor, error) {
+	return t.QueryContext(context.Background(), q)
+}
+
+// QueryContext is [Tape.Query], given up between two ops once ctx is done. The error then wraps ctx's cause. A one-shot
+// tape is used up unless ctx was done from the start.
+func (t *Tape) QueryContext(ctx context.Context, q Query) ([]*tensor.Tensor, error) {
+	if ctx.Err() != nil {
+		return nil, &tensor.Error{Op: "Gradient", Err: context.Cause(ctx)}
+	}
 	s, err := t.begin(q)
 	if err != nil {
 		return nil, &tensor.Error{Op: "Gradient", Err: err}
 	}
 	defer s.end()
+	if s.frame.Rules = t.rules; ctx.Done() != nil {
+		s.ctx = ctx
+	}
+	var grads []*tensor.Tensor
 	err = tensor.Try(func() {
-		if grads = s.run(); t.persistent {
-			grads = t.guard(q, grads)
+		if grads = s.run(); t.persistent && !t.private {
+			t.guard(q, grads)
 		}
 	})
 	if err != nil {
@@ -49,10 +63,8 @@ func (t *Tape) begin(q Query) (*sweep, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
-	case t.log == nil && t.queried && !t.persistent:
-		return nil, errors.New("a one-shot tape answers one query; ask for all the sources at once, or use tape.Persistent()")
 	case t.log == nil:
-		return nil, errors.New("the tape is closed; query it before Close")
+		return nil, t.whyClosed()
 	case q.Seeds != nil && len(q.Seeds) != len(q.Targets):
 		return nil, fmt.Errorf("there are %d targets but %d seeds", len(q.Targets), len(q.Seeds))
 	}
@@ -64,6 +76,8 @@ func (t *Tape) begin(q Query) (*sweep, error) {
 		}
 		if t.level.Owns(s.target) {
 			seeds = append(seeds, s)
+		} else {
+			t.variables.meet(engine.Header(s.target).Origin, t.level)
 		}
 	}
 	sources := make([]*tensor.Tensor, len(q.Sources))
@@ -71,12 +85,12 @@ func (t *Tape) begin(q Query) (*sweep, error) {
 		if err := engine.Header(source).Check(); err != nil {
 			return nil, fmt.Errorf("source %d: %w", i, err)
 		}
-		if sources[i] = t.own(source); !t.level.Owns(sources[i]) {
+		if sources[i] = seenFrom(t.level, source); !t.level.Owns(sources[i]) {
 			return nil, fmt.Errorf("source %d (%v %v) is not watched by this tape; use the tensor that Watch or Read returned, "+
 				"in the computation too", i, source.DType(), source.Shape())
 		}
 	}
-	if err := t.variables.checkWhole(sources); err != nil {
+	if err := t.variables.checkWhole(sources, t.level); err != nil {
 		return nil, err
 	}
 	s := newSweep(t.log, seeds, sources)
@@ -90,6 +104,14 @@ func (t *Tape) begin(q Query) (*sweep, error) {
 	return s, nil
 }
 
+// whyClosed is called with the lock held.
+func (t *Tape) whyClosed() error {
+	if t.queried && !t.persistent {
+		return errors.New("a one-shot tape answers one query; ask for all the sources at once, or use tape.Persistent()")
+	}
+	return errors.New("the tape is closed; query it before Close")
+}
+
 // A seed is a target with its upstream gradient, which is nil for ones.
 type seed struct{ target, upstream *tensor.Tensor }
 
@@ -98,7 +120,7 @@ func (t *Tape) seed(q Query, i int) (seed, error) {
 	if err := target.Check(); err != nil {
 		return seed{}, fmt.Errorf("target %d: %w", i, err)
 	}
-	s := seed{target: t.own(q.Targets[i])}
+	s := seed{target: seenFrom(t.level, q.Targets[i])}
 	if q.Seeds == nil || q.Seeds[i] == nil {
 		return s, nil
 	}
@@ -116,53 +138,47 @@ func (t *Tape) seed(q Query, i int) (seed, error) {
 	return s, nil
 }
 
-// own returns x as this tape sees it: without the handles of any later tapes that are still open.
-func (t *Tape) own(x *tensor.Tensor) *tensor.Tensor {
+// seenFrom returns x as the recorder at a level sees it: without the handles of any later ones that are still open.
+func seenFrom(level *engine.Level, x *tensor.Tensor) *tensor.Tensor {
 	h := engine.Header(x).Live()
-	for h.Level != nil && h.Level.Inside(&t.level.Level) {
+	for h.Level != nil && h.Level.Inside(&level.Level) {
 		h = h.Beneath.Live()
 	}
 	return engine.Tensor(h)
 }
 
-// ownGradient stands for a persistent tape's query, on that tape. The tape does not record its own backward pass, so the
-// op has no rule.
-var ownGradient = &engine.Op{Name: "Gradient"}
+// ownGradient stands for a persistent tape's query, on that tape.
+var ownGradient = &engine.Op{
+	Name: "Gradient",
+	Underivable: "the target depends on a gradient from this same tape, which does not record its own backward pass; " +
+		"nest two tapes for a higher derivative, or use ops.StopGradient",
+}
 
 // guard puts a persistent tape's gradients on it, so that differentiating them there is an error and not a silent zero.
-func (t *Tape) guard(q Query, grads []*tensor.Tensor) []*tensor.Tensor {
+func (t *Tape) guard(q Query, grads []*tensor.Tensor) {
 	c := engine.Call{Op: ownGradient}
 	for _, x := range slices.Concat(q.Targets, q.Seeds) {
-		if x != nil && t.level.Owns(t.own(x)) {
-			c.In.Append(t.own(x))
+		if x != nil && t.level.Owns(seenFrom(t.level, x)) {
+			c.In.Append(seenFrom(t.level, x))
 		}
 	}
 	if c.In.Len() == 0 {
-		return grads
+		return
 	}
+	// A seed or a rule may have put a gradient on a later tape, which cannot go beneath this one. A zero can.
+	stacked := func(g *tensor.Tensor) bool { return !t.level.Inside(engine.Header(g).Live().Level) }
 	var below engine.Tensors
 	for _, g := range grads {
-		if !t.level.Inside(engine.Header(g).Live().Level) {
-			return grads // a seed or a rule has put it on a later tape, which cannot go beneath this one
+		if stacked(g) {
+			g = engine.Number(0, g)
 		}
 		below.Append(engine.Live(g))
 	}
 	handles := t.record(&c, below, nil)
-	return handles.Slice()
-}
-
-// Grad returns the function that gives the gradient of f, or of the sum of its result. A constant has gradient 0. Grad
-// nests: Grad(Grad(f)) is the second derivative. The function panics with the errors of [Tape.Gradient].
-func Grad(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Tensor {
-	return func(x *tensor.Tensor) *tensor.Tensor {
-		t := New(ZerosIfUnconnected())
-		defer t.Close()
-		x = t.Watch(x)
-		grads, err := t.Gradient(f(x), x)
-		if err != nil {
-			panic(err)
+	for i, g := range grads {
+		if grads[i] = handles.At(i); stacked(g) {
+			grads[i] = ops.Sub(g, grads[i])
 		}
-		return grads[0]
 	}
 }
 

@@ -1,6 +1,7 @@
 package tape
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/gradtape/gradtape/internal/engine"
@@ -18,6 +19,7 @@ type sweep struct {
 	owned   *log // the log of a one-shot tape, which the sweep uses up
 	seeds   []seed
 	sources []*tensor.Tensor
+	ctx     context.Context // nil unless the query can be cancelled
 
 	path    []int32 // entries, the latest first
 	slots   []slot
@@ -36,6 +38,10 @@ func (s *sweep) run() []*tensor.Tensor {
 	}
 	released := len(s.log.args)
 	for _, i := range s.path {
+		if s.ctx != nil && s.ctx.Err() != nil {
+			s.frame.Op = nil
+			panic(&tensor.Error{Op: "Gradient", Err: context.Cause(s.ctx)})
+		}
 		e := &s.log.entries[i]
 		if end := e.first + int(e.inputs+e.outputs); s.owned != nil {
 			clear(s.log.args[end:released]) // the values saved by the op before, and by any that were passed over
@@ -144,8 +150,15 @@ func checkGradients(f *engine.Frame, grads []*tensor.Tensor) {
 
 // explain adds to an error the rule in which it arose.
 func (s *sweep) explain(err error) error {
-	if s.frame.Op != nil {
-		err = fmt.Errorf("in the rule of %s: %w", s.frame.Op.Name, err)
+	if s.frame.Op == nil {
+		return err
 	}
-	return &tensor.Error{Op: "Gradient", Err: err}
+	return &tensor.Error{Op: "Gradient", Err: inRule(s.frame.Op, err)}
+}
+
+func inRule(op *engine.Op, err error) error {
+	if e, ok := err.(*tensor.Error); ok && e.Op == op.Name {
+		return err
+	}
+	return fmt.Errorf("in the rule of %s: %w", op.Name, err)
 }

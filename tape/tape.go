@@ -34,6 +34,8 @@ type Tape struct {
 type settings struct {
 	persistent bool
 	zeros      bool
+	anomalies  bool
+	private    bool // a transform's own: it closes before anyone sees a gradient
 	within     tensor.Reader
 	rules      *engine.Rules
 }
@@ -59,15 +61,34 @@ var builtinRules = inside(gradients.NewRegistry())
 
 // New returns an empty tape, inner to every tape made before it. It answers one query unless it is [Persistent].
 func New(opts ...Option) *Tape {
-	t := &Tape{log: newLog()}
+	t := new(Tape)
+	t.apply(opts)
+	return t.open()
+}
+
+func (s *settings) apply(opts []Option) {
 	for _, opt := range opts {
-		opt(&t.settings)
+		opt(s)
 	}
-	if t.rules == nil {
-		t.rules = builtinRules
+	if s.rules == nil {
+		s.rules = builtinRules
 	}
-	t.level = engine.NewLevel((*recorder)(t))
+}
+
+func (t *Tape) open() *Tape {
+	var r engine.Recorder = (*recorder)(t)
+	if t.anomalies {
+		r = (*anomalyRecorder)(t)
+	}
+	t.log, t.level, t.queried = newLog(), engine.NewLevel(r), false
 	return t
+}
+
+// Reset closes the tape, and opens it again with the same options: empty, and inner to every tape made before. No other
+// goroutine may be using it.
+func (t *Tape) Reset() {
+	t.Close()
+	t.open()
 }
 
 // Watch returns a handle on x whose ops the tape records, and which can be a source of a query. x itself is left alone.
@@ -116,10 +137,13 @@ func (t *Tape) Read(v *tensor.Variable) *tensor.Tensor {
 		return source
 	}
 	if value == nil {
-		value = t.variables.readDirectly(cell, t.level)
+		value = engine.Tensor(cell.Share())
 	}
 	if !value.DType().IsTrainable() {
 		return value
+	}
+	if _, scoped := t.within.(*tensor.Scope); scoped || t.within == nil {
+		t.variables.markDirect(cell, value, t.level)
 	}
 	source := t.watch("Read", engine.Live(value))
 	t.variables.add(cell, source)

@@ -33,7 +33,6 @@ func want(t *testing.T, got *tensor.Tensor, values ...float64) {
 }
 
 func TestSecondDerivative(t *testing.T) {
-	cube := func(x *tensor.Tensor) *tensor.Tensor { return ops.Mul(x, ops.Square(x)) }
 	want(t, tape.Grad(tape.Grad(cube))(tensor.Vector(1.0, 2, 3)), 6, 12, 18)
 }
 

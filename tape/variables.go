@@ -1,6 +1,7 @@
 package tape
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/gradtape/gradtape/internal/engine"
@@ -8,22 +9,85 @@ import (
 	"github.com/gradtape/gradtape/tensor"
 )
 
+// Variables returns the float and complex variables that the tape has read, in the order of their first reads. A closed
+// tape has none.
+func (t *Tape) Variables() []*tensor.Variable {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	variables := make([]*tensor.Variable, len(t.variables.order))
+	for i, cell := range t.variables.order {
+		variables[i] = engine.Variable(cell)
+	}
+	return variables
+}
+
+// A VariableGradient is a variable with its gradient.
+type VariableGradient struct {
+	Variable *tensor.Variable
+	Gradient *tensor.Tensor
+}
+
+// VariableGradients is [Tape.Gradient] with respect to variables that the tape has read, at the values that it read.
+// No variables means all of [Tape.Variables].
+func (t *Tape) VariableGradients(target *tensor.Tensor, variables ...*tensor.Variable) ([]VariableGradient, error) {
+	if len(variables) == 0 {
+		variables = t.Variables()
+	}
+	sources, err := t.sourcesOf(variables)
+	if err != nil {
+		return nil, &tensor.Error{Op: "Gradient", Err: err}
+	}
+	grads, err := t.Gradient(target, sources...)
+	if err != nil {
+		return nil, err
+	}
+	pairs := make([]VariableGradient, len(grads))
+	for i, g := range grads {
+		pairs[i] = VariableGradient{variables[i], g}
+	}
+	return pairs, nil
+}
+
+func (t *Tape) sourcesOf(variables []*tensor.Variable) ([]*tensor.Tensor, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.log == nil:
+		return nil, t.whyClosed()
+	case len(variables) == 0:
+		return nil, errors.New("the tape has read no variable; read them with Tape.Read, not with Value")
+	}
+	sources := make([]*tensor.Tensor, len(variables))
+	for i, v := range variables {
+		var cell *storage.Cell
+		if err := tensor.Try(func() { cell = engine.Cell("VariableGradients", v) }); err != nil {
+			return nil, err
+		}
+		if sources[i] = t.variables.sources[cell]; sources[i] == nil {
+			return nil, fmt.Errorf("variable %d (%v %v) is not watched by this tape; it must be float or complex, and be read "+
+				"with Tape.Read, not with Value", i, v.DType(), v.Shape())
+		}
+	}
+	return sources, nil
+}
+
 // variables is what a tape knows of variables: those that it has read, and those that it has met as constants.
 type variables struct {
 	sources map[*storage.Cell]*tensor.Tensor
 	order   []*storage.Cell  // by first read
-	direct  *storage.ReadSet // those read through no other reader
+	direct  *storage.ReadSet // those read through no other tape
 
 	constants map[*storage.Cell]bool    // met through Value
-	strangers map[*storage.ReadSet]bool // met through a later tape that is not Within this one
+	strangers map[*storage.ReadSet]bool // met through a tape that is not Within this one
 	lastMet   *storage.Origin
 }
 
-func (v *variables) readDirectly(cell *storage.Cell, level *engine.Level) *tensor.Tensor {
+// markDirect marks a variable's value, in a header that nobody has seen yet, so that other tapes know it when they meet it.
+func (v *variables) markDirect(cell *storage.Cell, value *tensor.Tensor, level *engine.Level) {
 	if v.direct == nil {
 		v.direct = storage.NewReadSet(&level.Level)
 	}
-	return engine.Tensor(v.direct.Read(cell))
+	engine.Header(value).Origin = v.direct.Add(cell)
 }
 
 func (v *variables) add(cell *storage.Cell, source *tensor.Tensor) {
@@ -41,7 +105,7 @@ func (v *variables) meet(origin *storage.Origin, level *engine.Level) {
 	for cell := range origin.Constants() {
 		put(&v.constants, cell, true)
 	}
-	if r := origin.Reads; r != nil && (r.Level.Inside(&level.Level) || v.direct != nil && r != v.direct && !r.Level.Closed()) {
+	if r := origin.Reads; r != nil && r != v.direct && (r.Level.Inside(&level.Level) || !r.Level.Closed()) {
 		put(&v.strangers, r, true)
 	}
 }
@@ -54,12 +118,15 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 }
 
 // checkWhole returns an error if a source is a variable that has also been met as a constant.
-func (v *variables) checkWhole(sources []*tensor.Tensor) error {
-	if v.constants == nil && v.strangers == nil {
+func (v *variables) checkWhole(sources []*tensor.Tensor, level *engine.Level) error {
+	if v.sources == nil || v.constants == nil && v.strangers == nil {
 		return nil
 	}
 	causes := map[*tensor.Tensor]string{}
 	for reads := range v.strangers {
+		if v.direct == nil && level.Inside(reads.Level) {
+			continue // an outer tape, which this one reads through
+		}
 		for _, cell := range reads.Cells() {
 			causes[v.sources[cell]] = "through another tape; make the inner tape with tape.Within(outer)"
 		}
