@@ -18,6 +18,7 @@ var builtin = merge(
 	activationRules,
 	arithmeticRules,
 	backwardRules,
+	compareRules,
 	complexRules,
 	elementaryRules,
 	identityRules,

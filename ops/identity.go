@@ -10,6 +10,16 @@ func Identity(x *tensor.Tensor) *tensor.Tensor { return engine.Apply(identityOp,
 
 var identityOp = &engine.Op{Name: "Identity", Kernel: alias}
 
+// IdentityN returns the [Identity] of each tensor.
+func IdentityN(xs ...*tensor.Tensor) []*tensor.Tensor {
+	engine.Check("IdentityN", xs...)
+	ys := make([]*tensor.Tensor, len(xs))
+	for i, x := range xs {
+		ys[i] = Identity(x)
+	}
+	return ys
+}
+
 // StopGradient returns x as a constant: no gradient flows through it, on any tape. It copies nothing.
 func StopGradient(x *tensor.Tensor) *tensor.Tensor { return engine.Apply(stopGradientOp, nil, x) }
 

@@ -1,0 +1,119 @@
+// Package special holds the functions of one or two numbers that packages math and cmplx lack, or get wrong in some range.
+package special
+
+import (
+	"math"
+	"math/cmplx"
+)
+
+// Log2 is math.Log2, which cancels just above 1.
+func Log2(x float64) float64 {
+	if 1 < x && x < 2 {
+		return math.Log(x) * math.Log2E
+	}
+	return math.Log2(x)
+}
+
+// Log10 is math.Log10, but exact at the powers of ten.
+func Log10(x float64) float64 {
+	y := Log2(x) * (math.Ln2 / math.Ln10)
+	if whole := math.Round(y); math.Abs(whole) <= 308 && math.Pow10(int(whole)) == x {
+		return whole
+	}
+	return y
+}
+
+// Asin is math.Asin, which loses digits near ±1.
+func Asin(x float64) float64 { return math.Atan2(x, math.Sqrt((1-x)*(1+x))) }
+
+// Acos is math.Acos, which cancels near 1.
+func Acos(x float64) float64 { return math.Atan2(math.Sqrt((1-x)*(1+x)), x) }
+
+// Sinh is math.Sinh, which overflows too soon.
+func Sinh(x float64) float64 {
+	if math.Abs(x) > 700 {
+		return math.Copysign(Cosh(x), x)
+	}
+	return math.Sinh(x)
+}
+
+// Cosh is math.Cosh, which overflows too soon.
+func Cosh(x float64) float64 {
+	if math.Abs(x) > 700 {
+		root := math.Exp(math.Abs(x) / 2)
+		return root / 2 * root
+	}
+	return math.Cosh(x)
+}
+
+// LogAddExp returns log(exp(a) + exp(b)).
+func LogAddExp(a, b float64) float64 {
+	if a == b { // infinities have no difference
+		return a + math.Ln2
+	}
+	return max(a, b) + math.Log1p(math.Exp(-math.Abs(a-b)))
+}
+
+// XLogY returns x log(y), or 0 if x is 0 and y is not NaN.
+func XLogY(x, y float64) float64 {
+	if x == 0 && y == y {
+		return 0
+	}
+	return x * math.Log(y)
+}
+
+// Mod returns the remainder of a / b that has the sign of b.
+func Mod(a, b float64) float64 {
+	r := math.Mod(a, b)
+	if r != 0 && (r < 0) != (b < 0) {
+		return r + b
+	}
+	return r
+}
+
+// Direction returns a / hypot(a, b), with its limit where that is infinite, and 0 where it is 0.
+func Direction(a, b float64) float64 {
+	switch {
+	case a != a || b != b:
+		return math.NaN()
+	case a == 0:
+		return 0
+	case math.IsInf(a, 0) && math.IsInf(b, 0):
+		return math.Copysign(1/math.Sqrt2, a)
+	}
+	return math.Copysign(1/math.Hypot(1, b/a), a)
+}
+
+// ComplexLog1p returns log(1 + z), accurately near 0.
+func ComplexLog1p(z complex128) complex128 {
+	x, y := real(z), imag(z)
+	if math.Abs(x) < 0.5 && math.Abs(y) < 0.5 {
+		return complex(math.Log1p(x*(2+x)+y*y)/2, math.Atan2(y, 1+x))
+	}
+	return cmplx.Log(complex(1+x, y))
+}
+
+// ComplexTanh is cmplx.Tanh, which gives NaN far from the imaginary axis.
+func ComplexTanh(z complex128) complex128 {
+	if x := real(z); math.Abs(x) > 20 && !cmplx.IsInf(z) {
+		return complex(math.Copysign(1, x), 2*math.Sin(2*imag(z))*math.Exp(-2*math.Abs(x)))
+	}
+	return cmplx.Tanh(z)
+}
+
+// ComplexTan is cmplx.Tan, which gives NaN far from the real axis.
+func ComplexTan(z complex128) complex128 {
+	if math.Abs(imag(z)) > 20 {
+		w := ComplexTanh(complex(imag(z), real(z)))
+		return complex(imag(w), real(w))
+	}
+	return cmplx.Tan(z)
+}
+
+// ComplexPow is cmplx.Pow, which panics on some NaNs.
+func ComplexPow(a, b complex128) complex128 {
+	if b != b {
+		return cmplx.NaN()
+	}
+	return cmplx.Pow(a, b)
+}
