@@ -1,0 +1,5 @@
+// Package gradtape is a reverse-mode autodiff library. This package holds only the tests that span the others.
+//
+// Start with package tensor for values, ops for operations, tape for gradients, checker to test them, and nn to train a
+// model.
+package gradtape
