@@ -1,0 +1,118 @@
+// Bench times a step of each workload, and prints a line of JSON for each.
+//
+//	go run ./bench [WORKLOAD...]
+//
+// docs/performance.md describes the workloads. To profile one, use go test -bench Workloads/NAME ./bench.
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// A step does all of a workload's work once. With check set, it also returns the number that every peer must agree on.
+type step func(check bool) float64
+
+type workload struct {
+	name, peer string
+	setup      func() step
+}
+
+const eager = "gradtape"
+
+var workloads = []workload{
+	{"gemm32-128", eager, func() step { return gemm(128, tensor.Float32) }},
+	{"gemm32-1024", eager, func() step { return gemm(1024, tensor.Float32) }},
+	{"gemm64-1024", eager, func() step { return gemm(1024, tensor.Float64) }},
+	{"pendulum", eager, pendulum},
+}
+
+const (
+	checkedStep = 10
+	rounds      = 7
+	roundTime   = 150 * time.Millisecond
+)
+
+type report struct {
+	Peer     string  `json:"peer"`
+	Workload string  `json:"workload"`
+	Seconds  float64 `json:"seconds"` // a step takes, in the median round
+	First    float64 `json:"first"`   // seconds to set up and take the first step
+	Check    float64 `json:"check"`
+}
+
+func main() {
+	log.SetFlags(0)
+	chosen, err := choose(os.Args[1:])
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, w := range chosen {
+		if err := json.NewEncoder(os.Stdout).Encode(w.measure()); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+func choose(names []string) (chosen []workload, err error) {
+	if len(names) == 0 {
+		return workloads, nil
+	}
+	for _, name := range names {
+		before := len(chosen)
+		var known []string
+		for _, w := range workloads {
+			if w.name == name {
+				chosen = append(chosen, w)
+			}
+			if w.peer == eager {
+				known = append(known, w.name)
+			}
+		}
+		if len(chosen) == before {
+			return nil, fmt.Errorf("bench: unknown workload %q; want one of %v", name, known)
+		}
+	}
+	return chosen, nil
+}
+
+// warm sets the workload up and runs it as far as the checked step.
+func (w workload) warm() (step, report) {
+	start := time.Now()
+	step := w.setup()
+	step(false)
+	r := report{Peer: w.peer, Workload: w.name, First: time.Since(start).Seconds()}
+	for range checkedStep - 2 {
+		step(false)
+	}
+	r.Check = step(true)
+	return step, r
+}
+
+func (w workload) measure() report {
+	step, r := w.warm()
+	var seconds [rounds]float64
+	for i := range seconds {
+		steps, start := 0, time.Now()
+		for ; time.Since(start) < roundTime; steps++ {
+			step(false)
+		}
+		seconds[i] = time.Since(start).Seconds() / float64(steps)
+	}
+	slices.Sort(seconds[:])
+	r.Seconds = seconds[rounds/2]
+	return r
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}

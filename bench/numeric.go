@@ -1,0 +1,40 @@
+package main
+
+import (
+	"github.com/gradtape/gradtape/ops"
+	"github.com/gradtape/gradtape/tape"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// scoped returns the step that computes f(x) in a reuse scope, as a hot loop does.
+func scoped(f func(x *tensor.Tensor) *tensor.Tensor, x *tensor.Tensor) step {
+	var pool tensor.Pool
+	return func(check bool) float64 {
+		scope := pool.Begin()
+		defer scope.End()
+		if y := f(scope.Enter(x)); check {
+			return checksum(y)
+		}
+		return 0
+	}
+}
+
+func gemm(n int, dtype tensor.DType) step {
+	a, b := ops.Cast(uniform(1, n, n), dtype), ops.Cast(uniform(2, n, n), dtype)
+	return scoped(func(a *tensor.Tensor) *tensor.Tensor { return ops.MatMul(a, b) }, a)
+}
+
+// swing returns a pendulum's angle after a thousand steps of time.
+func swing(angle *tensor.Tensor) *tensor.Tensor {
+	dt, speed := tensor.Scalar(0.01), tensor.Scalar(0.0)
+	for range 1000 {
+		speed = ops.Sub(speed, ops.Mul(dt, ops.Sin(angle)))
+		angle = ops.Add(angle, ops.Mul(dt, speed))
+	}
+	return angle
+}
+
+func pendulum() step {
+	gradient := tape.Grad(swing)
+	return func(bool) float64 { return gradient(tensor.Scalar(1.0)).Item() }
+}
