@@ -17,6 +17,7 @@ type table = map[string]*engine.Rule
 var builtin = merge(
 	activationRules,
 	arithmeticRules,
+	attentionRules,
 	backwardRules,
 	compareRules,
 	complexRules,
@@ -24,10 +25,13 @@ var builtin = merge(
 	identityRules,
 	indexRules,
 	joinRules,
+	lstmRules,
 	matMulRules,
+	normalizeRules,
 	permuteRules,
 	reduceRules,
 	shapeRules,
+	softmaxRules,
 	triangleRules,
 )
 

@@ -1,0 +1,195 @@
+package kernel
+
+import "math"
+
+// Heads is a matrix for each head of each example, lying anywhere in one slice.
+type Heads[E Float] struct {
+	Data               []E
+	Example, Head, Row int // the distances between neighbours
+}
+
+// An Attention describes softmax(Q × Kᵀ / sqrt(Depth)) × V for each head of each example.
+//
+// It takes a few queries at a time, and never holds the whole matrix of scores; the backward pass computes them again.
+// A block of scores has a row for each key and a column for each query, so that its softmax runs down the lanes of vectors.
+type Attention[E Float] struct {
+	Examples, Heads, Queries, Keys int
+	Depth, ValueDepth              int // the columns of Q and K, and of V
+	Q, K, V                        Heads[E]
+	Causal                         bool
+	Mask                           *Mask // nil lets every query see every key
+}
+
+// A Mask says which keys each query may see.
+type Mask struct {
+	Data []bool
+	Dims []int // they broadcast to Full
+	Full []int // axes that count through the examples and heads, and then the queries and the keys
+}
+
+// locate returns where the i-th matrix starts, and the distances between its queries and between its keys.
+func (m *Mask) locate(i int) (start, query, key int) {
+	stride := 1
+	for back := 1; back <= len(m.Dims); back++ {
+		size, full := m.Dims[len(m.Dims)-back], m.Full[len(m.Full)-back]
+		step := stride * min(size-1, 1)
+		switch stride *= size; back {
+		case 1:
+			key = step
+		case 2:
+			query = step
+		default:
+			start, i = start+i%full*step, i/full
+		}
+	}
+	return start, query, key
+}
+
+// queryBlock is how many queries are taken at a time.
+const queryBlock = 16
+
+// An attentionBlock is some queries of one head, with room to work.
+type attentionBlock[E Float] struct {
+	*Attention[E]
+	index        int // of the head, among those of all examples
+	first, count int // the queries
+	keys         int // how many keys any of them may see
+
+	weights, dWeights []E // keys × queryBlock
+	columns           []E // the transpose of some rows of Q, or of the result's gradient
+}
+
+// eachBlock calls f on every block of queries. The blocks of one head come in order, on one thread.
+func (p *Attention[E]) eachBlock(f func(b attentionBlock[E])) {
+	work := p.Queries * p.Keys * (p.Depth + p.ValueDepth)
+	Parallel(p.Examples*p.Heads, 1+(1<<16)/max(work, 1), func(lo, hi int) {
+		size := p.Keys * queryBlock
+		room := borrow[E](2*size + max(p.Depth, p.ValueDepth)*queryBlock)
+		defer room.giveBack()
+		b := attentionBlock[E]{Attention: p, weights: room.data[:size], dWeights: room.data[size : 2*size], columns: room.data[2*size:]}
+		for b.index = lo; b.index < hi; b.index++ {
+			for b.first = 0; b.first < p.Queries; b.first += queryBlock {
+				if b.count, b.keys = min(queryBlock, p.Queries-b.first), p.Keys; p.Causal {
+					b.keys = min(b.keys, b.first+b.count)
+				}
+				f(b)
+			}
+		}
+	})
+}
+
+// rows returns the block's head of h, from a row on.
+func (b *attentionBlock[E]) rows(h Heads[E], from int) Matrix[E] {
+	return Matrix[E]{Data: h.Data[b.index/b.Heads*h.Example+b.index%b.Heads*h.Head+from*h.Row:], Stride: h.Row}
+}
+
+func (b *attentionBlock[E]) scale() E { return E(1 / math.Sqrt(float64(b.Depth))) }
+
+// match sets dst to the inner product of each key's row of byKey with each query's row of byQuery.
+func (b *attentionBlock[E]) match(dst []E, byKey, byQuery Heads[E], depth int) {
+	if b.count < queryBlock {
+		clear(b.columns)
+	}
+	Transpose(b.columns, queryBlock, b.rows(byQuery, b.first).Data, byQuery.Row, b.count, depth)
+	Gemm(Product[E]{
+		M: b.keys, N: queryBlock, K: depth, A: b.rows(byKey, 0), B: Matrix[E]{Data: b.columns, Stride: queryBlock},
+		C: dst, StrideC: queryBlock, Serial: true,
+	})
+}
+
+// sumOverKeys sets each query's row of dst to the weighted sum of byKey's rows.
+func (b *attentionBlock[E]) sumOverKeys(dst Heads[E], weights []E, byKey Heads[E], depth int) {
+	Gemm(Product[E]{
+		M: b.count, N: depth, K: b.keys, A: Matrix[E]{Data: weights, Stride: queryBlock, Transposed: true}, B: b.rows(byKey, 0),
+		C: b.rows(dst, b.first).Data, StrideC: dst.Row, Serial: true,
+	})
+}
+
+// addOverQueries adds to each key's row of dst the weighted sum of byQuery's rows.
+func (b *attentionBlock[E]) addOverQueries(dst Heads[E], weights []E, byQuery Heads[E], depth int) {
+	sum := b.rows(dst, 0).Data
+	for key := 0; b.first == 0 && key < b.Keys; key++ {
+		clear(sum[key*dst.Row:][:depth])
+	}
+	Gemm(Product[E]{
+		M: b.keys, N: depth, K: b.count, A: Matrix[E]{Data: weights, Stride: queryBlock}, B: b.rows(byQuery, b.first),
+		C: sum, StrideC: dst.Row, Accumulate: true, Serial: true,
+	})
+}
+
+// weigh computes the block's weights.
+func (b *attentionBlock[E]) weigh() {
+	scores, hidden := b.weights[:b.keys*queryBlock], E(math.Inf(-1))
+	b.match(scores, b.K, b.Q, b.Depth)
+	for key := b.first + 1; b.Causal && key < b.keys; key++ {
+		earlier := scores[key*queryBlock:][:key-b.first]
+		for i := range earlier {
+			earlier[i] = hidden
+		}
+	}
+	if b.Mask != nil {
+		start, queryStep, keyStep := b.Mask.locate(b.index)
+		for i := range b.count {
+			sees := b.Mask.Data[start+(b.first+i)*queryStep:]
+			for key := range b.keys {
+				if !sees[key*keyStep] {
+					scores[key*queryBlock+i] = hidden
+				}
+			}
+		}
+	}
+	softmaxColumns(scores, b.scale())
+}
+
+// Forward computes the result. No size may be 0.
+func (p *Attention[E]) Forward(out Heads[E]) {
+	p.eachBlock(func(b attentionBlock[E]) {
+		b.weigh()
+		b.sumOverKeys(out, b.weights, p.V, p.ValueDepth)
+	})
+}
+
+// Backward computes the gradients of Q, K and V, given g, that of the result. No size may be 0.
+func (p *Attention[E]) Backward(dq, dk, dv, g Heads[E]) {
+	p.eachBlock(func(b attentionBlock[E]) {
+		b.weigh()
+		b.addOverQueries(dv, b.weights, g, p.ValueDepth)
+		b.match(b.dWeights, p.V, g, p.ValueDepth)
+		softmaxColumnsGrad(b.dWeights[:b.keys*queryBlock], b.weights, b.scale())
+		b.sumOverKeys(dq, b.dWeights, p.K, p.Depth)
+		b.addOverQueries(dk, b.dWeights, p.Q, p.Depth)
+	})
+}
+
+// softmaxColumns replaces each of the queryBlock columns of x with the [Softmax] of scale times it.
+func softmaxColumns[E Float](x []E, scale E) {
+	for j := range queryBlock {
+		greatest := x[j]
+		for at := j; at < len(x); at += queryBlock {
+			greatest = max(greatest, x[at])
+		}
+		greatest = finiteShift(greatest)
+		for at := j; at < len(x); at += queryBlock {
+			x[at] = (x[at] - greatest) * scale
+		}
+	}
+	Exp(x, x)
+	var totals [queryBlock]E
+	for at, v := range x {
+		totals[at%queryBlock] += v
+	}
+	for at, v := range x {
+		x[at] = overOrZero(v, totals[at%queryBlock])
+	}
+}
+
+// softmaxColumnsGrad replaces g, the gradient of y, with that of the x which [softmaxColumns] turned into y.
+func softmaxColumnsGrad[E Float](g, y []E, scale E) {
+	var totals [queryBlock]E
+	for at, v := range g {
+		totals[at%queryBlock] += mulOrZero(v, y[at])
+	}
+	for at, v := range g {
+		g[at] = mulOrZero(v-totals[at%queryBlock], y[at]) * scale
+	}
+}
