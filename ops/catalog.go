@@ -32,6 +32,20 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Atan2(a.input(0), a.input(1))) }},
 	{Info{"Atanh", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Atanh(a.input(0))) }},
+	{Info{"Attention", []TensorInfo{{"q", false, false}, {"k", false, false}, {"v", false, false}, {"mask", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"causal", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(Attention(a.input(0), a.input(1), a.input(2), a.input(3), AttentionOptions{Causal: optional(a, "causal", a.Bool)}))
+		}},
+	{Info{"AvgPool2D", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"window", attr.KindInts, true}, {"stride", attr.KindInts, true}, {"padding", attr.KindInts, true}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(AvgPool2D(a.input(0), Pool2DOptions{Window: optional(a, "window", a.pair), Stride: optional(a, "stride", a.pair), Padding: optional(a, "padding", a.pair)}))
+		}},
+	{Info{"BatchNorm", []TensorInfo{{"x", false, false}, {"weight", false, false}, {"bias", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"epsilon", attr.KindFloat, false}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(BatchNorm(a.input(0), a.input(1), a.input(2), a.Float("epsilon")))
+		}},
+	{Info{"BiasAdd", []TensorInfo{{"x", false, false}, {"bias", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
+		func(a arguments) []*tensor.Tensor { return results(BiasAdd(a.input(0), a.input(1), a.Int("axis"))) }},
 	{Info{"BroadcastTo", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"shape", attr.KindShape, false}}},
 		func(a arguments) []*tensor.Tensor { return results(BroadcastTo(a.input(0), a.Shape("shape")...)) }},
 	{Info{"Cast", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"dtype", attr.KindDType, false}}},
@@ -46,6 +60,18 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Concat(a.inputs[0:], a.Int("axis"))) }},
 	{Info{"Conj", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Conj(a.input(0))) }},
+	{Info{"Conv1D", []TensorInfo{{"x", false, false}, {"weight", false, false}, {"bias", true, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"stride", attr.KindInt, true}, {"padding", attr.KindInt, true}, {"dilation", attr.KindInt, true}, {"groups", attr.KindInt, true}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(Conv1D(a.input(0), a.input(1), a.input(2), Conv1DOptions{Stride: optional(a, "stride", a.Int), Padding: optional(a, "padding", a.Int), Dilation: optional(a, "dilation", a.Int), Groups: optional(a, "groups", a.Int)}))
+		}},
+	{Info{"Conv2D", []TensorInfo{{"x", false, false}, {"weight", false, false}, {"bias", true, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"stride", attr.KindInts, true}, {"padding", attr.KindInts, true}, {"dilation", attr.KindInts, true}, {"groups", attr.KindInt, true}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(Conv2D(a.input(0), a.input(1), a.input(2), Conv2DOptions{Stride: optional(a, "stride", a.pair), Padding: optional(a, "padding", a.pair), Dilation: optional(a, "dilation", a.pair), Groups: optional(a, "groups", a.Int)}))
+		}},
+	{Info{"ConvTranspose2D", []TensorInfo{{"x", false, false}, {"weight", false, false}, {"bias", true, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"stride", attr.KindInts, true}, {"padding", attr.KindInts, true}, {"output_padding", attr.KindInts, true}, {"dilation", attr.KindInts, true}, {"groups", attr.KindInt, true}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(ConvTranspose2D(a.input(0), a.input(1), a.input(2), ConvTranspose2DOptions{Stride: optional(a, "stride", a.pair), Padding: optional(a, "padding", a.pair), OutputPadding: optional(a, "output_padding", a.pair), Dilation: optional(a, "dilation", a.pair), Groups: optional(a, "groups", a.Int)}))
+		}},
 	{Info{"Cos", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Cos(a.input(0))) }},
 	{Info{"Cosh", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
@@ -90,6 +116,12 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Greater(a.input(0), a.input(1))) }},
 	{Info{"GreaterEqual", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(GreaterEqual(a.input(0), a.input(1))) }},
+	{Info{"GroupNorm", []TensorInfo{{"x", false, false}, {"weight", false, false}, {"bias", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"groups", attr.KindInt, false}, {"epsilon", attr.KindFloat, false}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(GroupNorm(a.input(0), a.input(1), a.input(2), a.Int("groups"), a.Float("epsilon")))
+		}},
+	{Info{"Huber", []TensorInfo{{"prediction", false, false}, {"target", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"delta", attr.KindFloat, false}}},
+		func(a arguments) []*tensor.Tensor { return results(Huber(a.input(0), a.input(1), a.Float("delta"))) }},
 	{Info{"Hypot", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Hypot(a.input(0), a.input(1))) }},
 	{Info{"Identity", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
@@ -102,6 +134,14 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(IsFinite(a.input(0))) }},
 	{Info{"IsNaN", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(IsNaN(a.input(0))) }},
+	{Info{"LSTM", []TensorInfo{{"gates", false, false}, {"weight", false, false}, {"h", false, false}, {"c", false, false}, {"lengths", false, false}}, []TensorInfo{{"outputs", false, false}, {"last_h", false, false}, {"last_c", false, false}}, []AttrInfo{}},
+		func(a arguments) []*tensor.Tensor {
+			return results(LSTM(a.input(0), a.input(1), a.input(2), a.input(3), a.input(4)))
+		}},
+	{Info{"LayerNorm", []TensorInfo{{"x", false, false}, {"weight", false, false}, {"bias", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"epsilon", attr.KindFloat, false}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(LayerNorm(a.input(0), a.input(1), a.input(2), a.Float("epsilon")))
+		}},
 	{Info{"LeakyRelu", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"slope", attr.KindFloat, false}}},
 		func(a arguments) []*tensor.Tensor { return results(LeakyRelu(a.input(0), a.Float("slope"))) }},
 	{Info{"Less", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
@@ -124,9 +164,15 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(LogAddExp(a.input(0), a.input(1))) }},
 	{Info{"LogSigmoid", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(LogSigmoid(a.input(0))) }},
+	{Info{"LogSoftmax", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
+		func(a arguments) []*tensor.Tensor { return results(LogSoftmax(a.input(0), a.Int("axis"))) }},
 	{Info{"MatMul", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"transpose_a", attr.KindBool, true}, {"transpose_b", attr.KindBool, true}}},
 		func(a arguments) []*tensor.Tensor {
 			return results(MatMulWith(a.input(0), a.input(1), MatMulOptions{TransposeA: optional(a, "transpose_a", a.Bool), TransposeB: optional(a, "transpose_b", a.Bool)}))
+		}},
+	{Info{"MaxPool2D", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"window", attr.KindInts, true}, {"stride", attr.KindInts, true}, {"padding", attr.KindInts, true}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(MaxPool2D(a.input(0), Pool2DOptions{Window: optional(a, "window", a.pair), Stride: optional(a, "stride", a.pair), Padding: optional(a, "padding", a.pair)}))
 		}},
 	{Info{"Maximum", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Maximum(a.input(0), a.input(1))) }},
@@ -156,6 +202,10 @@ var catalog = []entry{
 		}},
 	{Info{"Pow", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Pow(a.input(0), a.input(1))) }},
+	{Info{"RMSNorm", []TensorInfo{{"x", false, false}, {"weight", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"epsilon", attr.KindFloat, false}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(RMSNorm(a.input(0), a.input(1), a.Float("epsilon")))
+		}},
 	{Info{"Real", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Real(a.input(0))) }},
 	{Info{"Reciprocal", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
@@ -174,6 +224,10 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor {
 			return results(ScatterAdd(a.input(0), a.input(1), a.input(2), a.Int("axis")))
 		}},
+	{Info{"SelfAttention", []TensorInfo{{"qkv", false, false}, {"mask", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"heads", attr.KindInt, false}, {"causal", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(SelfAttention(a.input(0), a.input(1), a.Int("heads"), AttentionOptions{Causal: optional(a, "causal", a.Bool)}))
+		}},
 	{Info{"SetSlice", []TensorInfo{{"x", false, false}, {"update", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}, {"start", attr.KindInt, false}, {"stop", attr.KindInt, false}}},
 		func(a arguments) []*tensor.Tensor {
 			return results(SetSlice(a.input(0), a.input(1), a.Int("axis"), a.Int("start"), a.Int("stop")))
@@ -184,6 +238,8 @@ var catalog = []entry{
 		}},
 	{Info{"Sigmoid", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Sigmoid(a.input(0))) }},
+	{Info{"SigmoidCrossEntropy", []TensorInfo{{"logits", false, false}, {"target", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
+		func(a arguments) []*tensor.Tensor { return results(SigmoidCrossEntropy(a.input(0), a.input(1))) }},
 	{Info{"Sign", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Sign(a.input(0))) }},
 	{Info{"Silu", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
@@ -196,14 +252,22 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor {
 			return results(StridedSlice(a.input(0), a.Int("axis"), a.Int("start"), a.Int("stop"), a.Int("step")))
 		}},
+	{Info{"Softmax", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
+		func(a arguments) []*tensor.Tensor { return results(Softmax(a.input(0), a.Int("axis"))) }},
+	{Info{"SoftmaxCrossEntropy", []TensorInfo{{"logits", false, false}, {"target", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
+		func(a arguments) []*tensor.Tensor { return results(SoftmaxCrossEntropy(a.input(0), a.input(1))) }},
 	{Info{"Softplus", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Softplus(a.input(0))) }},
+	{Info{"SparseSoftmaxCrossEntropy", []TensorInfo{{"logits", false, false}, {"labels", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
+		func(a arguments) []*tensor.Tensor { return results(SparseSoftmaxCrossEntropy(a.input(0), a.input(1))) }},
 	{Info{"Split", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, true}}, []AttrInfo{{"axis", attr.KindInt, false}, {"sizes", attr.KindInts, false}}},
 		func(a arguments) []*tensor.Tensor { return Split(a.input(0), a.Int("axis"), a.Ints("sizes")...) }},
 	{Info{"Sqrt", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Sqrt(a.input(0))) }},
 	{Info{"Square", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Square(a.input(0))) }},
+	{Info{"SquaredError", []TensorInfo{{"prediction", false, false}, {"target", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
+		func(a arguments) []*tensor.Tensor { return results(SquaredError(a.input(0), a.input(1))) }},
 	{Info{"Squeeze", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
 		func(a arguments) []*tensor.Tensor { return results(Squeeze(a.input(0), a.Int("axis"))) }},
 	{Info{"Stack", []TensorInfo{{"xs", false, true}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
