@@ -31,6 +31,7 @@ var workloads = []workload{
 	{"gemm32-1024", eager, func() step { return gemm(1024, tensor.Float32) }},
 	{"gemm64-1024", eager, func() step { return gemm(1024, tensor.Float64) }},
 	{"pendulum", eager, pendulum},
+	{"hvp", eager, hvp},
 }
 
 const (

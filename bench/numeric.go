@@ -38,3 +38,18 @@ func pendulum() step {
 	gradient := tape.Grad(swing)
 	return func(bool) float64 { return gradient(tensor.Scalar(1.0)).Item() }
 }
+
+func rosenbrock(x *tensor.Tensor) *tensor.Tensor {
+	head, tail := ops.Slice(x, 0, 0, -1), ops.Slice(x, 0, 1, x.Size())
+	return ops.Sum(ops.Add(ops.Mul(100, ops.Square(ops.Sub(tail, ops.Square(head)))), ops.Square(ops.Sub(1, head))))
+}
+
+// curvature returns the function that gives the Hessian of rosenbrock times a direction.
+func curvature(direction *tensor.Tensor) func(x *tensor.Tensor) *tensor.Tensor {
+	return func(x *tensor.Tensor) *tensor.Tensor {
+		_, products := tape.HVP(rosenbrock, []*tensor.Tensor{x}, []*tensor.Tensor{direction})
+		return products[0]
+	}
+}
+
+func hvp() step { return scoped(curvature(uniform(2, 10_000)), uniform(1, 10_000)) }

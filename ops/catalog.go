@@ -32,7 +32,7 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Atan2(a.input(0), a.input(1))) }},
 	{Info{"Atanh", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Atanh(a.input(0))) }},
-	{Info{"Attention", []TensorInfo{{"q", false, false}, {"k", false, false}, {"v", false, false}, {"mask", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"causal", attr.KindBool, true}}},
+	{Info{"Attention", []TensorInfo{{"q", false, false}, {"k", false, false}, {"v", false, false}, {"mask", true, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"causal", attr.KindBool, true}}},
 		func(a arguments) []*tensor.Tensor {
 			return results(Attention(a.input(0), a.input(1), a.input(2), a.input(3), AttentionOptions{Causal: optional(a, "causal", a.Bool)}))
 		}},
@@ -134,7 +134,7 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(IsFinite(a.input(0))) }},
 	{Info{"IsNaN", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(IsNaN(a.input(0))) }},
-	{Info{"LSTM", []TensorInfo{{"gates", false, false}, {"weight", false, false}, {"h", false, false}, {"c", false, false}, {"lengths", false, false}}, []TensorInfo{{"outputs", false, false}, {"last_h", false, false}, {"last_c", false, false}}, []AttrInfo{}},
+	{Info{"LSTM", []TensorInfo{{"gates", false, false}, {"weight", false, false}, {"h", false, false}, {"c", false, false}, {"lengths", true, false}}, []TensorInfo{{"outputs", false, false}, {"last_h", false, false}, {"last_c", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor {
 			return results(LSTM(a.input(0), a.input(1), a.input(2), a.input(3), a.input(4)))
 		}},
@@ -224,15 +224,11 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor {
 			return results(ScatterAdd(a.input(0), a.input(1), a.input(2), a.Int("axis")))
 		}},
-	{Info{"SelfAttention", []TensorInfo{{"qkv", false, false}, {"mask", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"heads", attr.KindInt, false}, {"causal", attr.KindBool, true}}},
+	{Info{"SelfAttention", []TensorInfo{{"qkv", false, false}, {"mask", true, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"heads", attr.KindInt, false}, {"causal", attr.KindBool, true}}},
 		func(a arguments) []*tensor.Tensor {
 			return results(SelfAttention(a.input(0), a.input(1), a.Int("heads"), AttentionOptions{Causal: optional(a, "causal", a.Bool)}))
 		}},
-	{Info{"SetSlice", []TensorInfo{{"x", false, false}, {"update", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}, {"start", attr.KindInt, false}, {"stop", attr.KindInt, false}}},
-		func(a arguments) []*tensor.Tensor {
-			return results(SetSlice(a.input(0), a.input(1), a.Int("axis"), a.Int("start"), a.Int("stop")))
-		}},
-	{Info{"SetStridedSlice", []TensorInfo{{"x", false, false}, {"update", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}, {"start", attr.KindInt, false}, {"stop", attr.KindInt, false}, {"step", attr.KindInt, false}}},
+	{Info{"SetSlice", []TensorInfo{{"x", false, false}, {"update", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}, {"start", attr.KindInt, false}, {"stop", attr.KindInt, false}, {"step", attr.KindInt, false}}},
 		func(a arguments) []*tensor.Tensor {
 			return results(SetStridedSlice(a.input(0), a.input(1), a.Int("axis"), a.Int("start"), a.Int("stop"), a.Int("step")))
 		}},

@@ -1,8 +1,8 @@
 // Gencatalog writes the catalog behind ops.Run and ops.List from the signatures of the functions in package ops, so that a
 // new op needs no entry by hand. It runs in that package's directory.
 //
-// A tensor or Operand parameter is an input, optional if the doc comment says that it "may be nil". Any other parameter
-// is an attribute, and so is each field of an options struct.
+// A tensor or Operand parameter is an input, optional if the doc comment says that it "may be nil" or "is nil". Any other
+// parameter is an attribute, and so is each field of an options struct.
 package main
 
 import (
@@ -101,5 +101,5 @@ func opName(f *ast.FuncDecl) string {
 			return ""
 		}
 	}
-	return strings.TrimPrefix(strings.TrimSuffix(f.Name.Name, "With"), "Strided")
+	return strings.Replace(strings.TrimSuffix(f.Name.Name, "With"), "Strided", "", 1)
 }

@@ -53,7 +53,7 @@ func (o *op) parameter(name, typ string) (string, error) {
 	position := len(o.inputs)
 	switch {
 	case typ == tensorType || o.isOperand(typ):
-		mayBeNil := regexp.MustCompile(`(?i)\b` + name + `(, which| that)? may be nil`).MatchString(strings.Join(strings.Fields(o.decl.Doc.Text()), " "))
+		mayBeNil := regexp.MustCompile(`(?i)\b` + name + `(, which| that)? (may be|is) nil`).MatchString(strings.Join(strings.Fields(o.decl.Doc.Text()), " "))
 		o.inputs = append(o.inputs, fmt.Sprintf("{%q, %t, false}", snakeCase(name), mayBeNil))
 		return fmt.Sprintf("a.input(%d)", position), nil
 	case strings.HasSuffix(typ, tensorType):
