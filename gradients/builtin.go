@@ -29,11 +29,13 @@ var builtin = merge(
 	lstmRules,
 	matMulRules,
 	normalizeRules,
-	poolRules,
+	orderRules,
 	permuteRules,
+	poolRules,
 	reduceRules,
 	shapeRules,
 	softmaxRules,
+	statisticsRules,
 	triangleRules,
 )
 

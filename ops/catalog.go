@@ -18,10 +18,18 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Add(a.input(0), a.input(1))) }},
 	{Info{"AddN", []TensorInfo{{"xs", false, true}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(AddN(a.inputs[0:]...)) }},
+	{Info{"All", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axes", attr.KindInts, true}, {"keep_dims", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor { return results(All(a.input(0), a.reduced("axes")...)) }},
 	{Info{"And", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(And(a.input(0), a.input(1))) }},
 	{Info{"Angle", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Angle(a.input(0))) }},
+	{Info{"Any", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axes", attr.KindInts, true}, {"keep_dims", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor { return results(Any(a.input(0), a.reduced("axes")...)) }},
+	{Info{"ArgMax", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
+		func(a arguments) []*tensor.Tensor { return results(ArgMax(a.input(0), a.Int("axis"))) }},
+	{Info{"ArgMin", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
+		func(a arguments) []*tensor.Tensor { return results(ArgMin(a.input(0), a.Int("axis"))) }},
 	{Info{"Asin", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Asin(a.input(0))) }},
 	{Info{"Asinh", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
@@ -76,6 +84,10 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Cos(a.input(0))) }},
 	{Info{"Cosh", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Cosh(a.input(0))) }},
+	{Info{"CumProd", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
+		func(a arguments) []*tensor.Tensor { return results(CumProd(a.input(0), a.Int("axis"))) }},
+	{Info{"CumSum", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
+		func(a arguments) []*tensor.Tensor { return results(CumSum(a.input(0), a.Int("axis"))) }},
 	{Info{"DiagEmbed", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(DiagEmbed(a.input(0))) }},
 	{Info{"Diagonal", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
@@ -166,10 +178,14 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(LogSigmoid(a.input(0))) }},
 	{Info{"LogSoftmax", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
 		func(a arguments) []*tensor.Tensor { return results(LogSoftmax(a.input(0), a.Int("axis"))) }},
+	{Info{"LogSumExp", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axes", attr.KindInts, true}, {"keep_dims", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor { return results(LogSumExp(a.input(0), a.reduced("axes")...)) }},
 	{Info{"MatMul", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"transpose_a", attr.KindBool, true}, {"transpose_b", attr.KindBool, true}}},
 		func(a arguments) []*tensor.Tensor {
 			return results(MatMulWith(a.input(0), a.input(1), MatMulOptions{TransposeA: optional(a, "transpose_a", a.Bool), TransposeB: optional(a, "transpose_b", a.Bool)}))
 		}},
+	{Info{"Max", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axes", attr.KindInts, true}, {"keep_dims", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor { return results(Max(a.input(0), a.reduced("axes")...)) }},
 	{Info{"MaxPool2D", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"window", attr.KindInts, true}, {"stride", attr.KindInts, true}, {"padding", attr.KindInts, true}}},
 		func(a arguments) []*tensor.Tensor {
 			return results(MaxPool2D(a.input(0), Pool2DOptions{Window: optional(a, "window", a.pair), Stride: optional(a, "stride", a.pair), Padding: optional(a, "padding", a.pair)}))
@@ -178,6 +194,8 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Maximum(a.input(0), a.input(1))) }},
 	{Info{"Mean", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axes", attr.KindInts, true}, {"keep_dims", attr.KindBool, true}}},
 		func(a arguments) []*tensor.Tensor { return results(Mean(a.input(0), a.reduced("axes")...)) }},
+	{Info{"Min", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axes", attr.KindInts, true}, {"keep_dims", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor { return results(Min(a.input(0), a.reduced("axes")...)) }},
 	{Info{"Minimum", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Minimum(a.input(0), a.input(1))) }},
 	{Info{"Mod", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
@@ -186,6 +204,10 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Mul(a.input(0), a.input(1))) }},
 	{Info{"Neg", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Neg(a.input(0))) }},
+	{Info{"Norm", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"ord", attr.KindFloat, true}, {"axes", attr.KindInts, true}, {"keep_dims", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(NormWith(a.input(0), NormOptions{Ord: optional(a, "ord", a.Float)}, a.reduced("axes")...))
+		}},
 	{Info{"Not", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Not(a.input(0))) }},
 	{Info{"NotEqual", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
@@ -202,6 +224,8 @@ var catalog = []entry{
 		}},
 	{Info{"Pow", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Pow(a.input(0), a.input(1))) }},
+	{Info{"Prod", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axes", attr.KindInts, true}, {"keep_dims", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor { return results(Prod(a.input(0), a.reduced("axes")...)) }},
 	{Info{"RMSNorm", []TensorInfo{{"x", false, false}, {"weight", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"epsilon", attr.KindFloat, false}}},
 		func(a arguments) []*tensor.Tensor {
 			return results(RMSNorm(a.input(0), a.input(1), a.Float("epsilon")))
@@ -254,6 +278,8 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(SoftmaxCrossEntropy(a.input(0), a.input(1))) }},
 	{Info{"Softplus", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Softplus(a.input(0))) }},
+	{Info{"Sort", []TensorInfo{{"x", false, false}}, []TensorInfo{{"values", false, false}, {"indices", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
+		func(a arguments) []*tensor.Tensor { return results(Sort(a.input(0), a.Int("axis"))) }},
 	{Info{"SparseSoftmaxCrossEntropy", []TensorInfo{{"logits", false, false}, {"labels", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(SparseSoftmaxCrossEntropy(a.input(0), a.input(1))) }},
 	{Info{"Split", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, true}}, []AttrInfo{{"axis", attr.KindInt, false}, {"sizes", attr.KindInts, false}}},
@@ -268,6 +294,10 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Squeeze(a.input(0), a.Int("axis"))) }},
 	{Info{"Stack", []TensorInfo{{"xs", false, true}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"axis", attr.KindInt, false}}},
 		func(a arguments) []*tensor.Tensor { return results(Stack(a.inputs[0:], a.Int("axis"))) }},
+	{Info{"Std", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"correction", attr.KindInt, true}, {"axes", attr.KindInts, true}, {"keep_dims", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(StdWith(a.input(0), VarianceOptions{Correction: optional(a, "correction", a.Int)}, a.reduced("axes")...))
+		}},
 	{Info{"StopGradient", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(StopGradient(a.input(0))) }},
 	{Info{"Sub", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
@@ -284,6 +314,8 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Tanh(a.input(0))) }},
 	{Info{"Tile", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"repeats", attr.KindInts, false}}},
 		func(a arguments) []*tensor.Tensor { return results(Tile(a.input(0), a.Ints("repeats")...)) }},
+	{Info{"TopK", []TensorInfo{{"x", false, false}}, []TensorInfo{{"values", false, false}, {"indices", false, false}}, []AttrInfo{{"k", attr.KindInt, false}, {"axis", attr.KindInt, false}}},
+		func(a arguments) []*tensor.Tensor { return results(TopK(a.input(0), a.Int("k"), a.Int("axis"))) }},
 	{Info{"Trace", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Trace(a.input(0))) }},
 	{Info{"Transpose", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"order", attr.KindInts, false}}},
@@ -294,6 +326,10 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Triu(a.input(0), a.Int("offset"))) }},
 	{Info{"Unstack", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, true}}, []AttrInfo{{"axis", attr.KindInt, false}}},
 		func(a arguments) []*tensor.Tensor { return Unstack(a.input(0), a.Int("axis")) }},
+	{Info{"Variance", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"correction", attr.KindInt, true}, {"axes", attr.KindInts, true}, {"keep_dims", attr.KindBool, true}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(VarianceWith(a.input(0), VarianceOptions{Correction: optional(a, "correction", a.Int)}, a.reduced("axes")...))
+		}},
 	{Info{"Where", []TensorInfo{{"condition", false, false}, {"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Where(a.input(0), a.input(1), a.input(2))) }},
 	{Info{"XLogY", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},

@@ -134,4 +134,6 @@ func fields(list *ast.FieldList) iter.Seq2[string, string] {
 
 var wordBreak = regexp.MustCompile(`([a-z])([A-Z])`)
 
-func snakeCase(name string) string { return strings.ToLower(wordBreak.ReplaceAllString(name, "${1}_${2}")) }
+func snakeCase(name string) string {
+	return strings.ToLower(wordBreak.ReplaceAllString(name, "${1}_${2}"))
+}
