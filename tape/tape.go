@@ -178,7 +178,7 @@ func (t *Tape) close() *log {
 type recorder Tape
 
 func (r *recorder) Record(c engine.Call) engine.Tensors {
-	out := engine.Run(r.level.Beneath(&c))
+	out := r.level.RunBeneath(&c)
 	if c.Op.NoDerivative {
 		return out
 	}

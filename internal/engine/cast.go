@@ -28,8 +28,8 @@ var castOp = &Op{Name: "Cast", Kernel: func(c Call) Tensors {
 
 func isNarrow(h *storage.Header) bool { return h.Kind == storage.Float16 || h.Kind == storage.BFloat16 }
 
-func runWidened(c Call) Tensors {
-	return Widened(c.Op.Name, c.In, func(in Tensors) Tensors { return Run(Call{Op: c.Op, Attrs: c.Attrs, In: in}) })
+func runWidened(op *Op, attrs attr.List, in Tensors) Tensors {
+	return Widened(op.Name, in, func(in Tensors) Tensors { return run(op, attrs, in) })
 }
 
 // Widened checks in the name of op that the trainable inputs have one dtype, and calls f. If that dtype is Float16 or

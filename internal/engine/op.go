@@ -60,51 +60,6 @@ type Loop struct {
 // Loops holds an element-wise op's loops, by the kind of its last input.
 type Loops [storage.NumKinds]Loop
 
-// Tensors is a short list that is passed by value, so that running an op allocates nothing but its result.
-type Tensors struct {
-	n     int
-	first [3]*tensor.Tensor
-	rest  []*tensor.Tensor
-}
-
-// One returns a list of one tensor.
-func One(t *tensor.Tensor) Tensors { return Tensors{n: 1, first: [3]*tensor.Tensor{t}} }
-
-// Several returns a list of the given tensors.
-func Several(ts ...*tensor.Tensor) Tensors {
-	var l Tensors
-	for _, t := range ts {
-		l.Append(t)
-	}
-	return l
-}
-
-// Len returns the length of the list.
-func (l *Tensors) Len() int { return l.n }
-
-// At returns the i-th tensor.
-func (l *Tensors) At(i int) *tensor.Tensor {
-	if i < len(l.first) {
-		return l.first[i]
-	}
-	return l.rest[i-len(l.first)]
-}
-
-// Append adds a tensor to a list that has not been copied.
-func (l *Tensors) Append(t *tensor.Tensor) {
-	if l.n < len(l.first) {
-		l.first[l.n] = t
-	} else {
-		l.rest = append(l.rest, t)
-	}
-	l.n++
-}
-
-// Slice returns the tensors in a new slice.
-func (l *Tensors) Slice() []*tensor.Tensor {
-	return append(append(make([]*tensor.Tensor, 0, l.n), l.first[:min(l.n, len(l.first))]...), l.rest...)
-}
-
 // A Call is one use of an op.
 type Call struct {
 	Op    *Op

@@ -41,14 +41,18 @@ func (l *Level) Wrap(op string, t *tensor.Tensor, id int32) *tensor.Tensor {
 }
 
 // Beneath returns c with this level's handles unwrapped.
-func (l *Level) Beneath(c *Call) Call {
-	below := Call{Op: c.Op, Attrs: c.Attrs}
-	for i := range c.In.n {
-		t := c.In.At(i)
+func (l *Level) Beneath(c *Call) Call { return Call{Op: c.Op, Attrs: c.Attrs, In: l.unwrap(c.In)} }
+
+// RunBeneath is Run(l.Beneath(c)), without the copies.
+func (l *Level) RunBeneath(c *Call) Tensors { return run(c.Op, c.Attrs, l.unwrap(c.In)) }
+
+func (l *Level) unwrap(in Tensors) (below Tensors) {
+	for i := range in.n {
+		t := in.At(i)
 		if l.Owns(t) {
 			t = Tensor(Header(t).Beneath)
 		}
-		below.In.Append(t)
+		below.Append(t)
 	}
 	return below
 }
@@ -61,48 +65,48 @@ func Recorded(t *tensor.Tensor) bool { return Header(t).Live().Level != nil }
 
 // Apply runs an op that has one result.
 func Apply(op *Op, attrs attr.List, inputs ...*tensor.Tensor) *tensor.Tensor {
-	c := Call{Op: op, Attrs: attrs}
-	for _, t := range inputs {
-		c.In.Append(t)
+	switch len(inputs) {
+	case 1:
+		return run(op, attrs, One(inputs[0])).first
+	case 2:
+		return run(op, attrs, Tensors{n: 2, first: inputs[0], second: inputs[1]}).first
 	}
-	return run(&c).first[0]
+	return run(op, attrs, Several(inputs...)).first
 }
 
 // Run sends a call to the innermost recorder among its inputs, or to the op's kernel if there is none.
-func Run(c Call) Tensors {
-	if c.In.rest != nil {
-		c.In = Several(c.In.Slice()...) // run writes to the list, and the caller shares its tail
-	}
-	return run(&c)
-}
+func Run(c Call) Tensors { return run(c.Op, c.Attrs, c.In) }
 
-func run(c *Call) Tensors {
+func run(op *Op, attrs attr.List, in Tensors) Tensors {
 	var (
 		top    *storage.Level
+		scope  *storage.Scope
 		origin *storage.Origin
 		narrow bool
 	)
-	for i := range c.In.n {
-		h := Header(c.In.At(i))
+	for i := range in.n {
+		h := Header(in.At(i))
 		if err := h.Check(); err != nil {
-			panic(c.Errorf("input %d: %w", i, err))
+			panic(Errorf(op.Name, "input %d: %w", i, err))
 		}
 		if h.Level != nil {
-			if h = h.Live(); h.Level != nil && h.Level.Inside(top) {
+			if h.Level.Closed() {
+				return run(op, attrs, live(in))
+			}
+			if h.Level.Inside(top) {
 				top = h.Level
 			}
-			c.In.set(i, Tensor(h))
 		}
-		c.Scope, origin, narrow = c.Scope.Inherit(h.Scope), origin.Join(h.Origin), narrow || isNarrow(h)
+		scope, origin, narrow = scope.Inherit(h.Scope), origin.Join(h.Origin), narrow || isNarrow(h)
 	}
-	if narrow && c.Op.Widen {
-		return runWidened(*c)
+	if narrow && op.Widen {
+		return runWidened(op, attrs, in)
 	}
 	if top != nil {
-		return (*Level)(unsafe.Pointer(top)).recorder.Record(*c)
+		return (*Level)(unsafe.Pointer(top)).recorder.Record(Call{op, attrs, in, scope})
 	}
-	out := c.Op.Kernel(*c)
-	if origin != nil && !c.Op.NoDerivative {
+	out := op.Kernel(Call{op, attrs, in, scope})
+	if origin != nil && !op.NoDerivative {
 		for i := range out.n {
 			if h := Header(out.At(i)); tensor.DType(h.Kind).IsTrainable() {
 				h.Origin = origin.Join(h.Origin) // a custom kernel may have met variables of its own
@@ -112,10 +116,14 @@ func run(c *Call) Tensors {
 	return out
 }
 
-func (l *Tensors) set(i int, t *tensor.Tensor) {
-	if i < len(l.first) {
-		l.first[i] = t
-	} else {
-		l.rest[i-len(l.first)] = t
+// live returns the inputs without the handles of recorders that have closed.
+func live(in Tensors) (out Tensors) {
+	for i := range in.n {
+		t := in.At(i)
+		if t != nil {
+			t = Live(t)
+		}
+		out.Append(t)
 	}
+	return out
 }
