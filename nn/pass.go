@@ -1,0 +1,240 @@
+package nn
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/internal/storage"
+	"github.com/gradtape/gradtape/ops"
+	"github.com/gradtape/gradtape/tape"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// A Pass carries what one forward run of a model needs. A model has no mode of its own, so any number of goroutines can
+// run it at once, each with a pass. A Pass is a [tensor.Reader], and is safe for concurrent use.
+type Pass struct {
+	reader   tensor.Reader
+	values   tensor.Reader // gives what reader gives, without the tapes that Record added
+	training bool
+	*run
+}
+
+// A run is what the passes that come from one another share.
+type run struct {
+	generator *tensor.Generator
+	scope     *tensor.Scope
+
+	mu          sync.Mutex
+	proposals   map[*tensor.Variable]*tensor.Tensor
+	metrics     map[string]*tensor.Tensor
+	denominator *tensor.Tensor
+}
+
+// PassOptions configures a pass. The zero value evaluates a model with its present weights.
+type PassOptions struct {
+	Reader    tensor.Reader     // gives the variables: a tape, a tracer or a [Snapshot]; nil means their present values
+	Training  bool              // turns on dropout and batch statistics
+	Generator *tensor.Generator // for random layers, which need one when training
+	Scope     *tensor.Scope     // the reuse scope in which results are made, if any
+}
+
+// NewPass returns a pass.
+func NewPass(o PassOptions) *Pass {
+	reader := o.Reader
+	switch {
+	case reader != nil && o.Scope != nil:
+		reader = readerFunc(func(v *tensor.Variable) *tensor.Tensor { return o.Scope.Enter(o.Reader.Read(v)) })
+	case o.Scope != nil:
+		reader = o.Scope
+	case reader == nil:
+		reader = readerFunc((*tensor.Variable).Value)
+	}
+	return &Pass{reader: reader, values: reader, training: o.Training, run: &run{generator: o.Generator, scope: o.Scope}}
+}
+
+type readerFunc func(*tensor.Variable) *tensor.Tensor
+
+func (f readerFunc) Read(v *tensor.Variable) *tensor.Tensor { return f(v) }
+
+func (p *Pass) usable(op string) *Pass {
+	if p == nil || p.run == nil {
+		panic(engine.Errorf(op, "the pass is nil or zero; make one with nn.NewPass"))
+	}
+	return p
+}
+
+// Read returns the value of a variable that may be trained.
+func (p *Pass) Read(v *tensor.Variable) *tensor.Tensor { return p.usable("Pass.Read").reader.Read(v) }
+
+// optional is Read of a variable that a layer may lack.
+func (p *Pass) optional(v *tensor.Variable) *tensor.Tensor {
+	if v == nil {
+		return nil
+	}
+	return p.Read(v)
+}
+
+func (p *Pass) constant(v *tensor.Variable) *tensor.Tensor { return ops.StopGradient(p.values.Read(v)) }
+
+// Training reports whether the pass trains, as opposed to evaluates.
+func (p *Pass) Training() bool { return p.usable("Pass.Training").training }
+
+// Generator returns the source of the pass's random numbers. It panics if there is none.
+func (p *Pass) Generator() *tensor.Generator {
+	if p.usable("Pass.Generator").generator == nil {
+		panic(engine.Errorf("Pass.Generator", "the model draws random numbers; give the trainer or the pass a generator"))
+	}
+	return p.generator
+}
+
+// Keep returns x on no tape and in no reuse scope, so that it outlives the step: logits to score, or a recurrent state.
+func (p *Pass) Keep(x *tensor.Tensor) *tensor.Tensor {
+	return engine.Tensor(engine.Readable("Pass.Keep", x).Detach())
+}
+
+// Eval returns a pass like p in evaluation mode. Gradients still flow.
+func (p *Pass) Eval() *Pass {
+	q := *p.usable("Pass.Eval")
+	q.training = false
+	return &q
+}
+
+// Freeze returns a pass like p that reads the given variables as constants. Gradients still flow through their layers to
+// the inputs, as a GAN's generator needs of its critic. Layer state goes on changing unless the pass is also [Pass.Eval].
+func (p *Pass) Freeze(frozen Variables) *Pass {
+	q := *p.usable("Pass.Freeze")
+	q.reader = readerFunc(func(v *tensor.Variable) *tensor.Tensor {
+		if frozen.Contains(v) {
+			return p.constant(v)
+		}
+		return p.reader.Read(v)
+	})
+	return &q
+}
+
+// Substitute returns a pass like p that reads each of the given tensors in place of its variable. Gradients flow into
+// those tensors, which is what meta-learning and the Hessian of a model need.
+// It panics unless each tensor has its variable's dtype and shape.
+func (p *Pass) Substitute(values map[*tensor.Variable]*tensor.Tensor) *Pass {
+	for v, t := range values {
+		checkFits("Pass.Substitute", v, t)
+	}
+	values = maps.Clone(values)
+	over := func(r tensor.Reader) readerFunc {
+		return func(v *tensor.Variable) *tensor.Tensor {
+			if t, found := values[v]; found {
+				return t
+			}
+			return r.Read(v)
+		}
+	}
+	q := *p.usable("Pass.Substitute")
+	q.reader, q.values = over(p.reader), over(p.values)
+	return &q
+}
+
+func checkFits(op string, v *tensor.Variable, t *tensor.Tensor) {
+	engine.Check(op, t)
+	if cell, h := engine.Cell(op, v), engine.Header(t); cell.Kind != h.Kind || !cell.Shape.Equal(h.Shape) {
+		panic(engine.Errorf(op, "the variable is %v %v, but the tensor is %v %v", v.DType(), cell.Shape, t.DType(), h.Shape))
+	}
+}
+
+// Record returns a new tape, and a pass like p that reads variables through it. The tape is nested in any that p is on,
+// so its gradients can be differentiated there, as a gradient penalty needs. The caller queries or closes the tape.
+func (p *Pass) Record(opts ...tape.Option) (*Pass, *tape.Tape) {
+	q := *p.usable("Pass.Record")
+	tp := tape.New(append(slices.Clip(opts), tape.Within(p.reader))...)
+	q.reader = tp
+	return &q, tp
+}
+
+// State returns, as a constant, a variable that is not trained: its latest proposal in this run, or else its value.
+func (p *Pass) State(v *tensor.Variable) *tensor.Tensor {
+	p.usable("Pass.State").mu.Lock()
+	proposed := p.proposals[v]
+	p.mu.Unlock()
+	if proposed != nil {
+		return proposed
+	}
+	return p.constant(v)
+}
+
+// Propose gives the value that a layer's own state is to have once the step has succeeded.
+// It panics unless the value has the variable's dtype and shape.
+func (p *Pass) Propose(v *tensor.Variable, value *tensor.Tensor) {
+	checkFits("Pass.Propose", v, value)
+	note(p.usable("Pass.Propose"), &p.proposals, v, value)
+}
+
+// Commit assigns what has been proposed. A training step does so itself; a loop over a plain tape calls Commit after its
+// optimizer's step has succeeded.
+func (p *Pass) Commit() {
+	p.usable("Pass.Commit").mu.Lock()
+	defer p.mu.Unlock()
+	for v, value := range p.proposals {
+		h := engine.Readable("Pass.Commit", value)
+		engine.Cell("Pass.Commit", v).Update(func(next, _ *storage.Header) { copy(next.Bytes(), h.Bytes()) })
+	}
+	p.proposals = nil
+}
+
+// Report names a metric of this batch, such as its [Accuracy], for the trainer to average over rows.
+// It panics unless the value is one real number.
+func (p *Pass) Report(name string, value *tensor.Tensor) {
+	checkNumber("Pass.Report", value)
+	note(p.usable("Pass.Report"), &p.metrics, name, value)
+}
+
+// Metrics yields what has been reported.
+func (p *Pass) Metrics() iter.Seq2[string, *tensor.Tensor] {
+	p.usable("Pass.Metrics").mu.Lock()
+	defer p.mu.Unlock()
+	return maps.All(maps.Clone(p.metrics))
+}
+
+// SetDenominator says what the objective divided its loss by, when that is not in proportion to the batch's rows: see
+// [CrossEntropyOptions.Denominator]. The trainer weights each batch by it, in an epoch's mean and wherever gradients are
+// averaged. It panics unless the value is one real number.
+func (p *Pass) SetDenominator(value *tensor.Tensor) {
+	checkNumber("Pass.SetDenominator", value)
+	value = p.usable("Pass.SetDenominator").settled(value)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.denominator = value
+}
+
+// Denominator returns what [Pass.SetDenominator] was given, or nil.
+func (p *Pass) Denominator() *tensor.Tensor {
+	p.usable("Pass.Denominator").mu.Lock()
+	defer p.mu.Unlock()
+	return p.denominator
+}
+
+func checkNumber(op string, x *tensor.Tensor) {
+	if engine.Check(op, x); x.Size() != 1 || x.DType().IsComplex() {
+		panic(engine.Errorf(op, "want one real number, not %v %v", x.DType(), x.Shape()))
+	}
+}
+
+// settled returns x as a constant that stays valid while the optimizer overwrites the variables.
+func (r *run) settled(x *tensor.Tensor) *tensor.Tensor {
+	x = ops.StopGradient(x)
+	if h := engine.Header(x); r.scope != nil && engine.Scope(r.scope).Borrowed(h) {
+		return engine.Tensor(h.Copy(engine.Scope(r.scope)))
+	}
+	return x
+}
+
+func note[K comparable](p *Pass, notes *map[K]*tensor.Tensor, key K, value *tensor.Tensor) {
+	value = p.settled(value)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if *notes == nil {
+		*notes = map[K]*tensor.Tensor{}
+	}
+	(*notes)[key] = value
+}

@@ -1,0 +1,87 @@
+package nn
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"maps"
+	"strings"
+
+	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/interop/safetensors"
+	"github.com/gradtape/gradtape/nn/internal/saved"
+	"github.com/gradtape/gradtape/ops"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// Values returns each variable's present value by its name, like PyTorch's state_dict. A tied variable is there once.
+func (vs Variables) Values() map[string]*tensor.Tensor {
+	values, snapshot := make(map[string]*tensor.Tensor, len(vs)), vs.Snapshot()
+	for _, n := range vs {
+		values[n.Name] = snapshot.Read(n.Variable)
+	}
+	return values
+}
+
+// Assign gives each variable the value of its name. A float of another dtype is converted. A tied variable may come under
+// any of its names, or under several if the values are equal.
+// An error lists every name that is missing, extra or misshapen, and means that no variable has changed.
+func (vs Variables) Assign(values map[string]*tensor.Tensor) error {
+	matched := make(map[string]*tensor.Tensor, len(values))
+	maps.Copy(matched, values)
+	for _, n := range vs {
+		if err := n.gather(matched); err != nil {
+			return err
+		}
+	}
+	if err := saved.Check(vs.Values(), matched); err != nil {
+		return err
+	}
+	for _, n := range vs {
+		n.Variable.Assign(matched[n.Name])
+	}
+	return nil
+}
+
+// gather puts the variable's value under its first name alone, and in its dtype.
+func (n Named) gather(values map[string]*tensor.Tensor) error {
+	from := ""
+	for _, name := range n.names() {
+		t := values[name]
+		if engine.Header(t).CheckValue() != nil {
+			continue
+		}
+		if t.DType().IsFloat() && n.Variable.DType().IsFloat() {
+			t = ops.Cast(t, n.Variable.DType())
+		}
+		if from != "" && !bytes.Equal(engine.Header(t).Bytes(), engine.Header(values[n.Name]).Bytes()) {
+			return fmt.Errorf("%s and %s are tied in the model, but their values differ, so nothing was loaded", from, name)
+		}
+		delete(values, name)
+		values[n.Name], from = t, name
+	}
+	return nil
+}
+
+// Save writes [Variables.Values] to a safetensors file, which PyTorch loads. The old file stays whole if that fails.
+func (vs Variables) Save(path string) error { return safetensors.Save(path, vs.Values(), nil) }
+
+// Load is [Variables.Assign] from a safetensors file: one from [Variables.Save], a state_dict that PyTorch saved, or a
+// trainer's checkpoint.
+func (vs Variables) Load(fsys fs.FS, name string) error {
+	values, metadata, err := safetensors.Load(fsys, name)
+	if err != nil {
+		return err
+	}
+	if version, isCheckpoint := metadata[saved.VersionKey]; isCheckpoint {
+		err = saved.CheckVersion(version)
+		maps.DeleteFunc(values, func(name string, _ *tensor.Tensor) bool { return strings.HasPrefix(name, saved.TrainerPrefix) })
+	}
+	if err == nil {
+		err = vs.Assign(values)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
