@@ -1,0 +1,140 @@
+package checker
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/gradtape/gradtape/attr"
+	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// blame returns the causes of a trial's failure: the ops whose rules are wrong or, if there are none, the place where the
+// gradient was cut. Failing both, it returns any op that could not be checked by itself.
+func (t *trial) blame() []Culprit {
+	h, err := t.history(t.inputs, nil)
+	if err != nil {
+		return nil
+	}
+	var wrong, doubtful []Culprit
+	for _, st := range h.steps {
+		culprit := st.culprit(WrongRule)
+		if t.ctx.Err() != nil || st.call.Op.NoDerivative || !slices.Contains(st.watched, true) ||
+			slices.ContainsFunc(wrong, culprit.sameCall) {
+			continue
+		}
+		switch alone, err := t.alone(st).try(); {
+		case err != nil: // it has no float output or no rule, so no gradient passed through it
+		case alone.failed():
+			culprit.Pattern, culprit.Factor = alone.pattern()
+			wrong = append(wrong, culprit)
+		case doubtful == nil && slices.ContainsFunc(alone.flaws, func(f flaw) bool { return f.finding != Faint }):
+			doubtful = []Culprit{st.culprit(NotSmooth)}
+		}
+	}
+	if wrong != nil {
+		return wrong
+	}
+	if cut, found := t.cut(h); found {
+		return []Culprit{cut}
+	}
+	return doubtful
+}
+
+func (st step) culprit(cause Cause) Culprit {
+	return Culprit{Cause: cause, Op: st.call.Op.Name, File: st.position.file, Line: st.position.line}
+}
+
+func (c Culprit) sameCall(other Culprit) bool {
+	return c.Op == other.Op && c.File == other.File && c.Line == other.Line
+}
+
+// alone returns one op as a subject, at the inputs that it really had.
+func (t *trial) alone(st step) *subject {
+	own := *t.session // with a count of its own: these are not evaluations of the user's function
+	own.everyElement = false
+	s := &subject{session: &own, inputs: st.call.In.Slice(), f: func(inputs []*tensor.Tensor) []*tensor.Tensor {
+		out := engine.Run(engine.Call{Op: st.call.Op, Attrs: st.call.Attrs, In: engine.Several(inputs...)})
+		return out.Slice()
+	}}
+	for _, watched := range st.watched {
+		s.fixed = append(s.fixed, !watched)
+	}
+	return s
+}
+
+// cut looks for a value that moves with the worst element, but that the tape takes for a constant. It moves each such
+// value by itself, and names the one that makes up most of what is missing from the gradient.
+func (t *trial) cut(before history) (culprit Culprit, found bool) {
+	mismatches := t.mismatches()
+	if len(mismatches) == 0 {
+		return Culprit{}, false
+	}
+	worst := slices.MinFunc(mismatches, worseFirst)
+	b := &t.blocks[worst.block]
+	distance := min(worst.step, b.reach(worst.offset)*t.sharpness)
+	after, err := t.history(t.with(b, b.axis(worst.offset).point(distance)), nil)
+	if err != nil || !slices.EqualFunc(before.steps, after.steps, sameKind) {
+		return Culprit{Cause: Cut}, true // Go code chose other ops, or other goroutines ran them
+	}
+	most := math.Abs(worst.value-worst.rule) * distance / 100
+	consider := func(c Culprit, outputs []*tensor.Tensor) {
+		effect := 0.0
+		for j, y := range flatten(outputs...) {
+			if t.seed[j] != 0 {
+				effect += t.seed[j] * (y - t.outputs[j])
+			}
+		}
+		if math.Abs(effect) > most {
+			culprit, found, most = c, true, math.Abs(effect)
+		}
+	}
+	for n, st := range before.steps {
+		moved, cause, changed := st.movedAlone(after.steps[n])
+		if !changed || t.ctx.Err() != nil {
+			continue
+		}
+		h, err := t.history(t.inputs, func(at int, c *engine.Call) {
+			if at == n {
+				*c = moved
+			}
+		})
+		if err == nil {
+			consider(st.culprit(cause), h.outputs)
+		}
+	}
+	outputs := slices.Clone(before.outputs)
+	for i, followed := range before.followed {
+		if !followed {
+			outputs[i] = after.outputs[i]
+		}
+	}
+	consider(Culprit{Cause: Copied}, outputs)
+	return culprit, found
+}
+
+func sameKind(a, b step) bool {
+	return a.call.Op.Name == b.call.Op.Name && a.position == b.position && slices.Equal(a.followed, b.followed)
+}
+
+// movedAlone returns st's call with only those changes from a later run that no gradient accounts for.
+func (st step) movedAlone(later step) (moved engine.Call, cause Cause, changed bool) {
+	if st.call.Op.NoDerivative {
+		return later.call, Cut, len(st.outputs) > 0 && st.outputs[0].DType().IsTrainable() && !sameBits(st.outputs[0], later.outputs[0])
+	}
+	moved = engine.Call{Op: later.call.Op, Attrs: later.call.Attrs}
+	changed = !slices.EqualFunc(st.call.Attrs, moved.Attrs, attr.Attr.Equal)
+	for i, x := range st.call.In.Slice() {
+		if y := later.call.In.At(i); !st.followed[i] && !sameBits(x, y) {
+			x, changed = y, true
+		}
+		moved.In.Append(x)
+	}
+	// An op that is made anew for each call may have captured a value.
+	return moved, Copied, changed || st.call.Op != later.call.Op
+}
+
+func sameBits(a, b *tensor.Tensor) bool {
+	return bytes.Equal(engine.Header(a).Bytes(), engine.Header(b).Bytes())
+}

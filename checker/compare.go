@@ -1,0 +1,252 @@
+package checker
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+const (
+	// fewElements is the most real numbers that are checked one by one, unless the user asks.
+	fewElements = 256
+	// searches is how many times a direction is bisected, each time without the elements found before.
+	searches = 3
+	// samples is how many elements are drawn at random from an input that is at fault in more places than that.
+	samples = 16
+)
+
+// An answer is what the rules give for one seed.
+type answer struct {
+	seed      []float64
+	gradients [][]float64 // for each block
+	jitter    [][]float64 // the gradients' own rounding errors, if they are known
+	noise     float64     // the typical rounding error of the outputs, weighted by the seed
+}
+
+// A comparison holds one answer against the differences of a field.
+type comparison struct {
+	*field
+	answer
+	ask     func(seed []float64) (answer, error) // nil if there is no other seed to be had
+	random  *rand.Rand
+	tainted bool      // an input or output is not finite, which may spread to any gradient
+	largest []float64 // for each block, the most that the rules say one element moves the function by
+
+	compared int
+	flaws    []flaw
+}
+
+// A flaw is an element at which the comparison found something.
+type flaw struct {
+	judgement
+	block, offset int
+	rule          float64
+}
+
+func newComparison(f *field, a answer, random *rand.Rand) *comparison {
+	c := &comparison{field: f, answer: a, random: random, largest: make([]float64, len(f.blocks))}
+	c.tainted = slices.ContainsFunc(f.outputs, notFinite)
+	for k := range f.blocks {
+		b := &f.blocks[k]
+		c.tainted = c.tainted || slices.ContainsFunc(b.values, notFinite)
+		for i, g := range a.gradients[k] {
+			if effect := math.Abs(g) * b.reach(i); finite(effect) {
+				c.largest[k] = max(c.largest[k], effect)
+			}
+		}
+	}
+	return c
+}
+
+func notFinite(x float64) bool { return !finite(x) }
+
+// run compares every block, and returns how.
+func (c *comparison) run(everyElement bool) Method {
+	total := 0
+	for _, b := range c.blocks {
+		total += len(b.values)
+	}
+	method := ByElement
+	if total > fewElements && !everyElement {
+		method = ByDirection
+	}
+	for k, b := range c.blocks {
+		if method == ByDirection && len(b.values) > 1 {
+			c.checkDirection(k)
+			continue
+		}
+		for i := 0; i < len(b.values) && c.ctx.Err() == nil; i++ {
+			if c.checkElement(k, i) == agreed {
+				c.compared++
+			}
+		}
+	}
+	return method
+}
+
+func (c *comparison) measure(l line) func(float64) rung {
+	return func(step float64) rung { return c.rung(c.stride(l, step), 0, c.seed) }
+}
+
+// checkElement compares one element, and notes any flaw.
+func (c *comparison) checkElement(k, i int) Finding {
+	f := c.judgeElement(k, i)
+	if f.excused && c.ask != nil && max(math.Abs(f.rule), math.Abs(f.value)) > 1000*c.epsilon {
+		if closer := c.narrowed(f); closer != nil {
+			if again := closer.judgeElement(k, i); again.finding == Mismatch {
+				f = again
+			}
+		}
+	}
+	if f.finding != agreed {
+		c.flaws = append(c.flaws, f)
+	}
+	return f.finding
+}
+
+func (c *comparison) judgeElement(k, i int) flaw {
+	b := &c.blocks[k]
+	f := flaw{block: k, offset: i, rule: c.gradients[k][i]}
+	if !finite(b.values[i]) || !finite(f.rule) && c.tainted {
+		f.finding, f.value = NonFinite, math.NaN()
+		return f
+	}
+	l := c.elementLadder(b, i, c.noise, c.measure(b.axis(i)))
+	if !finite(f.rule) { // it is wrong only if the differences are sure of a finite derivative
+		s := l.full()
+		f.estimate, _ = s.best()
+		if f.finding = NonFinite; c.weigh(&s, claim{value: f.value, size: math.Abs(f.value)}, b.reach(i)).finding == agreed {
+			f.finding = Mismatch
+		}
+		return f
+	}
+	size := math.Abs(f.rule)
+	f.judgement = c.judge(l, claim{
+		value: f.rule, size: size, slack: c.tolerance*size + c.jitterAlong(k, b.axis(i)), largest: c.largest[k] / b.reach(i), single: true,
+	})
+	return f
+}
+
+func (c *comparison) jitterAlong(k int, l line) float64 {
+	if c.jitter == nil {
+		return 0
+	}
+	_, size := l.dot(c.jitter[k])
+	return 2 * safety * size
+}
+
+// narrowed returns a comparison of only the outputs that an element moves, free of the rounding of far larger ones. It is
+// nil if that would change nothing.
+func (c *comparison) narrowed(f flaw) *comparison {
+	s := c.stride(c.blocks[f.block].axis(f.offset), f.step)
+	if f.flat || s.ahead == nil || s.behind == nil {
+		return nil
+	}
+	seed := slices.Clone(c.seed)
+	for j, y := range c.outputs {
+		if s.ahead[j] == y && s.behind[j] == y {
+			seed[j] = 0
+		}
+	}
+	if slices.Equal(seed, c.seed) {
+		return nil
+	}
+	a, err := c.ask(seed)
+	if err != nil {
+		return nil
+	}
+	return newComparison(c.field, a, c.random)
+}
+
+// checkDirection compares a whole block along one random line. On any finding it looks for the elements behind it.
+func (c *comparison) checkDirection(k int) {
+	b := &c.blocks[k]
+	l, left := b.randomLine(c.random), len(b.values)
+	examine := func(i int) Finding {
+		l.speeds[i], left = 0, left-1
+		finding := c.checkElement(k, i)
+		if finding == agreed {
+			c.compared++
+		}
+		return finding
+	}
+	for i, g := range c.gradients[k] {
+		if l.speeds[i] != 0 && finite(g) {
+			continue
+		}
+		if len(b.values)-left < samples {
+			examine(i)
+		} else {
+			l.speeds[i], left = 0, left-1
+		}
+	}
+	var j judgement
+	for search := 0; left > 0 && c.ctx.Err() == nil; search++ {
+		value, size := l.dot(c.gradients[k])
+		j = c.judge(newLadder(1, max(1, 1/b.typical), c.noise, c.precision, c.measure(l)), claim{
+			value: value, size: size, slack: c.tolerance*size/math.Sqrt(float64(left)) + c.jitterAlong(k, l),
+		})
+		if j.finding == agreed {
+			c.compared += left
+			return
+		}
+		if search == searches {
+			break
+		}
+		if i := c.bisect(k, l, j); l.speeds[i] == 0 || examine(i) == agreed {
+			if j.finding == Mismatch && math.Abs(j.value-value) <= c.tolerance*size { // many errors, each one allowed
+				c.compared += left
+				return
+			}
+			break
+		}
+	}
+	for range samples {
+		if i := c.random.IntN(len(b.values)); l.speeds[i] != 0 && c.ctx.Err() == nil {
+			examine(i)
+		}
+	}
+	if left > 0 && !slices.ContainsFunc(c.flaws, func(f flaw) bool { return f.block == k && f.finding == Mismatch }) {
+		if j.finding == Mismatch { // no element bears it out
+			j.finding = Faint
+		}
+		value, _ := l.dot(c.gradients[k])
+		c.flaws = append(c.flaws, flaw{j, k, wholeBlock, value})
+	}
+}
+
+// wholeBlock is the offset of a flaw that could not be traced to one element.
+const wholeBlock = -1
+
+// bisect returns the element that does most to cause a line's finding.
+func (c *comparison) bisect(k int, l line, j judgement) int {
+	step := j.step
+	if j.finding == Jump || j.finding == NonFinite {
+		step = math.Pow(c.epsilon, 0.6)
+	}
+	fault := func(l line) float64 {
+		measure := c.measure(l)
+		coarse, fine := measure(step*ratio), measure(step)
+		if j.finding == Corner {
+			return limitGap(coarse, fine)
+		}
+		claimed, _ := l.dot(c.gradients[k])
+		return limitSlope(coarse, fine) - claimed
+	}
+	// Errors add up, so one half's gives the other's.
+	total := fault(l)
+	for len(l.speeds) > 1 {
+		first, second := l.halves()
+		if part := fault(first); !finite(part) || math.Abs(part) >= math.Abs(total-part) {
+			l, total = first, part
+		} else {
+			l, total = second, total-part
+		}
+	}
+	return l.start
+}
+
+// mismatches returns the flaws at which the rule is wrong.
+func (c *comparison) mismatches() []flaw {
+	return slices.DeleteFunc(slices.Clone(c.flaws), func(f flaw) bool { return f.finding != Mismatch })
+}

@@ -1,0 +1,3 @@
+package checker
+
+func (t *trial) testForward() {}

@@ -1,0 +1,166 @@
+package checker
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// A session is one call of the package: its settings, and what it has spent.
+type session struct {
+	settings
+	random      *rand.Rand
+	evaluations int
+}
+
+// A trial is the check of a subject's first derivatives.
+type trial struct {
+	*subject
+	*comparison
+	results      []*tensor.Tensor // the outputs, as tensors
+	method       Method
+	upstream     Pattern // how the rules fail to be linear in the seed, if they do
+	forwardWrong bool
+	unsteadyAt   int // an output that differs from run to run, or -1
+}
+
+// try checks a subject's first derivatives.
+func (s *subject) try() (*trial, error) {
+	f, results, err := s.field()
+	if err != nil {
+		return nil, err
+	}
+	seed := flatten(unflattenAll(randomWeights(s.random, len(f.outputs)), results)...)
+	for j, y := range f.outputs {
+		if !finite(y) {
+			seed[j] = 0 // the other outputs can still show a fault
+		}
+	}
+	a, p, err := s.ask(seed)
+	if err != nil {
+		return nil, err
+	}
+	f.precision = f.coarser(p.dtype)
+	t := &trial{subject: s, comparison: newComparison(f, a, s.random), results: results, unsteadyAt: -1}
+	t.comparison.ask = func(seed []float64) (answer, error) {
+		a, _, err := s.ask(seed)
+		return a, err
+	}
+	if t.steady(1) {
+		t.method = t.run(s.everyElement)
+		err = protect(func() {
+			t.testLinearity()
+			if s.forward && !t.failed() {
+				t.testForward()
+			}
+		})
+		if t.failed() || len(t.flaws) > 0 {
+			t.steady(8) // a function with few random choices may have repeated itself by luck
+		}
+	}
+	if s.ctx.Err() != nil {
+		return nil, s.ctx.Err()
+	}
+	return t, err
+}
+
+// steady runs the function again, and drops every other finding if its outputs change.
+func (t *trial) steady(runs int) bool {
+	j, found := t.unsteady(t.noise, runs)
+	if found {
+		t.unsteadyAt, t.flaws, t.compared, t.upstream, t.forwardWrong = j, nil, 0, NoPattern, false
+	}
+	return !found
+}
+
+func (t *trial) failed() bool { return t.upstream != NoPattern || len(t.mismatches()) > 0 }
+
+// testLinearity scales the seed by powers of two, which a linear rule follows to the last bit.
+func (t *trial) testLinearity() {
+	multiples := []float64{-1, 1024}
+	if t.dtype == tensor.Float16 {
+		multiples[1] = 4 // its range is small
+	}
+	follows := func(scaled [][]float64, multiple float64) bool {
+		for k, g := range t.answer.gradients {
+			for i := range g {
+				bound := t.tolerance*t.largest[k]/t.blocks[k].reach(i) + t.tiny/t.epsilon
+				if off := math.Abs(scaled[k][i]/multiple - g[i]); finite(off) && off > bound {
+					return false
+				}
+			}
+		}
+		return true
+	}
+	for m, scaled := range t.subject.gradients(t.seed, multiples...) {
+		if follows(scaled, multiples[m]) {
+			continue
+		}
+		if t.upstream = Nonlinear; m == 0 && follows(scaled, 1) {
+			t.upstream = UpstreamIgnored
+		}
+		return
+	}
+}
+
+// pattern returns what the trial's mismatches have in common.
+func (t *trial) pattern() (Pattern, float64) {
+	if t.upstream != NoPattern {
+		return t.upstream, 0
+	}
+	return t.comparison.pattern()
+}
+
+// check runs a trial for each order, until one fails.
+func (s *subject) check() (*Report, error) {
+	r := &Report{Verdict: Pass, Seed: s.seed}
+	for order := 1; order <= s.order && r.Verdict != Fail; order++ {
+		t, err := s.try()
+		if err != nil {
+			return nil, atOrder(order, err)
+		}
+		next := t.report(order)
+		if s.ctx.Err() != nil {
+			return nil, s.ctx.Err()
+		}
+		if r.Verdict == Pass || next.Verdict == Fail {
+			r = next
+		}
+		if t.unsteadyAt >= 0 {
+			break
+		}
+		s = s.derivative(unflattenAll(t.seed, t.results))
+	}
+	r.Evaluations = s.evaluations
+	return r, nil
+}
+
+// report gives a trial's verdict. A failure stands only if its cause can be found.
+func (t *trial) report(order int) *Report {
+	r := t.comparison.report(t.session, t.method, t.unsteadyAt)
+	r.Order, r.Forward = order, t.forwardWrong
+	if !t.failed() {
+		return r
+	}
+	r.Verdict, r.Culprits = Fail, t.blame()
+	r.Pattern, r.Factor = t.pattern()
+	if !slices.ContainsFunc(r.Culprits, func(c Culprit) bool { return c.Cause != NotSmooth }) {
+		finding := Faint
+		if len(r.Culprits) > 0 {
+			finding = Corner
+		}
+		for i := range t.flaws {
+			if t.flaws[i].finding == Mismatch {
+				t.flaws[i].finding = finding
+			}
+		}
+		culprits := r.Culprits
+		r = t.comparison.report(t.session, t.method, t.unsteadyAt)
+		if r.Order, r.Culprits = order, culprits; t.upstream != NoPattern {
+			r.Verdict = Inconclusive
+		}
+	}
+	return r
+}
