@@ -9,18 +9,13 @@ package checker
 import (
 	"fmt"
 
+	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
 )
 
 // A Func is a function of tensors that can be checked. It is called many times, on the caller's goroutine, and must give
 // the same outputs for the same inputs.
-type Func interface {
-	~func(*tensor.Tensor) *tensor.Tensor |
-		~func(a, b *tensor.Tensor) *tensor.Tensor |
-		~func(a, b, c *tensor.Tensor) *tensor.Tensor |
-		~func(...*tensor.Tensor) *tensor.Tensor |
-		~func(...*tensor.Tensor) []*tensor.Tensor
-}
+type Func = tape.Func
 
 // Check compares the gradients of f at the given inputs with finite differences. Integer and bool inputs are passed
 // through. The others are widened to double precision, unless f then fails.
@@ -45,7 +40,7 @@ func prepare[F Func](f F, inputs []*tensor.Tensor, opts []Option) (*subject, err
 	if err != nil {
 		return nil, err
 	}
-	return newSubject(s, g, inputs, 0)
+	return newSubject(s, g, inputs)
 }
 
 func (s *subject) checkWidest() (r *Report, err error) {

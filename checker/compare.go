@@ -32,8 +32,10 @@ type comparison struct {
 	tainted bool      // an input or output is not finite, which may spread to any gradient
 	largest []float64 // for each block, the most that the rules say one element moves the function by
 
-	compared int
-	flaws    []flaw
+	method     Method
+	unsteadyAt int // an output that differs from run to run, or -1
+	compared   int
+	flaws      []flaw
 }
 
 // A flaw is an element at which the comparison found something.
@@ -44,7 +46,7 @@ type flaw struct {
 }
 
 func newComparison(f *field, a answer, random *rand.Rand) *comparison {
-	c := &comparison{field: f, answer: a, random: random, largest: make([]float64, len(f.blocks))}
+	c := &comparison{field: f, answer: a, random: random, unsteadyAt: -1, largest: make([]float64, len(f.blocks))}
 	c.tainted = slices.ContainsFunc(f.outputs, notFinite)
 	for k := range f.blocks {
 		b := &f.blocks[k]
@@ -60,28 +62,39 @@ func newComparison(f *field, a answer, random *rand.Rand) *comparison {
 
 func notFinite(x float64) bool { return !finite(x) }
 
-// run compares every block, and returns how.
-func (c *comparison) run(everyElement bool) Method {
+// run compares every block, provided that the function is deterministic.
+func (c *comparison) run(everyElement bool) {
 	total := 0
 	for _, b := range c.blocks {
 		total += len(b.values)
 	}
-	method := ByElement
 	if total > fewElements && !everyElement {
-		method = ByDirection
+		c.method = ByDirection
+	}
+	if !c.steady(1) {
+		return
 	}
 	for k, b := range c.blocks {
-		if method == ByDirection && len(b.values) > 1 {
+		if c.method == ByDirection && len(b.values) > 1 {
 			c.checkDirection(k)
 			continue
 		}
 		for i := 0; i < len(b.values) && c.ctx.Err() == nil; i++ {
-			if c.checkElement(k, i) == agreed {
-				c.compared++
-			}
+			c.checkElement(k, i)
 		}
 	}
-	return method
+	if len(c.flaws) > 0 {
+		c.steady(8) // a function with few random choices may have repeated itself by luck
+	}
+}
+
+// steady runs the function again, and drops every other finding if its outputs change.
+func (c *comparison) steady(runs int) bool {
+	j, found := c.unsteady(c.noise, runs)
+	if found {
+		c.unsteadyAt, c.flaws, c.compared = j, nil, 0
+	}
+	return !found
 }
 
 func (c *comparison) measure(l line) func(float64) rung {
@@ -90,23 +103,25 @@ func (c *comparison) measure(l line) func(float64) rung {
 
 // checkElement compares one element, and notes any flaw.
 func (c *comparison) checkElement(k, i int) Finding {
-	f := c.judgeElement(k, i)
+	f := c.judgeElement(k, i, c.gradients[k][i])
 	if f.excused && c.ask != nil && max(math.Abs(f.rule), math.Abs(f.value)) > 1000*c.epsilon {
 		if closer := c.narrowed(f); closer != nil {
-			if again := closer.judgeElement(k, i); again.finding == Mismatch {
+			if again := closer.judgeElement(k, i, closer.gradients[k][i]); again.finding == Mismatch {
 				f = again
 			}
 		}
 	}
-	if f.finding != agreed {
+	if f.finding == agreed {
+		c.compared++
+	} else {
 		c.flaws = append(c.flaws, f)
 	}
 	return f.finding
 }
 
-func (c *comparison) judgeElement(k, i int) flaw {
+func (c *comparison) judgeElement(k, i int, rule float64) flaw {
 	b := &c.blocks[k]
-	f := flaw{block: k, offset: i, rule: c.gradients[k][i]}
+	f := flaw{block: k, offset: i, rule: rule}
 	if !finite(b.values[i]) || !finite(f.rule) && c.tainted {
 		f.finding, f.value = NonFinite, math.NaN()
 		return f
@@ -164,11 +179,7 @@ func (c *comparison) checkDirection(k int) {
 	l, left := b.randomLine(c.random), len(b.values)
 	examine := func(i int) Finding {
 		l.speeds[i], left = 0, left-1
-		finding := c.checkElement(k, i)
-		if finding == agreed {
-			c.compared++
-		}
-		return finding
+		return c.checkElement(k, i)
 	}
 	for i, g := range c.gradients[k] {
 		if l.speeds[i] != 0 && finite(g) {
@@ -233,7 +244,11 @@ func (c *comparison) bisect(k int, l line, j judgement) int {
 		claimed, _ := l.dot(c.gradients[k])
 		return limitSlope(coarse, fine) - claimed
 	}
-	// Errors add up, so one half's gives the other's.
+	return l.worst(fault)
+}
+
+// worst bisects a line to the element with the greatest fault. Faults add up, so one half's gives the other's.
+func (l line) worst(fault func(line) float64) int {
 	total := fault(l)
 	for len(l.speeds) > 1 {
 		first, second := l.halves()

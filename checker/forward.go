@@ -1,3 +1,41 @@
 package checker
 
-func (t *trial) testForward() {}
+import (
+	"math"
+
+	"github.com/gradtape/gradtape/tape"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// testForward holds forward mode to reverse mode, which has been compared with the differences: seed·(Jv) = (Jᵀseed)·v.
+// Where the two part, the differences decide. It panics if forward mode does.
+func (t *trial) testForward() {
+	for k := range t.blocks {
+		l := t.blocks[k].randomLine(t.comparison.random)
+		forward, terms := t.tangent(l)
+		reverse, size := l.dot(t.answer.gradients[k])
+		if t.ctx.Err() != nil || !finite(reverse) || math.Abs(forward-reverse) <= t.tolerance*max(terms, size) {
+			continue
+		}
+		i := l.worst(func(l line) float64 {
+			forward, _ := t.tangent(l)
+			reverse, _ := l.dot(t.answer.gradients[k])
+			return forward - reverse
+		})
+		forward, _ = t.tangent(l.block.axis(i))
+		if f := t.judgeElement(k, i, forward); f.finding != agreed {
+			t.flaws, t.forwardWrong = append(t.flaws, f), t.forwardWrong || f.finding == Mismatch
+		}
+	}
+}
+
+// tangent returns forward mode's derivative along a line, weighted by the seed, and the norm of its terms.
+func (t *trial) tangent(l line) (sum, size float64) {
+	speeds := make([]float64, len(l.block.values))
+	copy(speeds[l.start:], l.speeds)
+	directions := make([]*tensor.Tensor, len(t.inputs))
+	directions[l.block.input] = unflatten(speeds, t.inputs[l.block.input])
+	f := func(inputs ...*tensor.Tensor) []*tensor.Tensor { return t.call(inputs) }
+	_, tangents := tape.JVP(f, t.inputs, directions, tape.Rules(t.rules))
+	return line{speeds: t.seed}.dot(flatten(tangents...))
+}

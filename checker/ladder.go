@@ -176,7 +176,9 @@ func (s *survey) least(fit func(estimate) bool) (best estimate, found bool) {
 }
 
 // best returns the estimate to trust. There is none if the function is not finite around the point.
-func (s *survey) best() (estimate, bool) { return s.least(func(e estimate) bool { return !e.overruled }) }
+func (s *survey) best() (estimate, bool) {
+	return s.least(func(e estimate) bool { return !e.overruled })
+}
 
 // corner returns an estimate whose one-sided slopes stay over size apart, if no finer estimate sees them meet.
 func (s *survey) corner(size float64) (estimate, bool) {

@@ -13,7 +13,7 @@ import (
 type settings struct {
 	ctx          context.Context
 	order        int
-	seed         uint64
+	randomSeed   uint64
 	rules        *gradients.Registry
 	forward      bool
 	everyElement bool
@@ -30,7 +30,7 @@ func Order(n int) Option { return func(s *settings) { s.order = n } }
 func ForwardMode() Option { return func(s *settings) { s.forward = true } }
 
 // Seed sets the source of a check's random choices. The same seed gives the same report. The default is 0.
-func Seed(seed uint64) Option { return func(s *settings) { s.seed = seed } }
+func Seed(seed uint64) Option { return func(s *settings) { s.randomSeed = seed } }
 
 // Context has a check stop, with the context's error, once ctx is done.
 func Context(ctx context.Context) Option { return func(s *settings) { s.ctx = ctx } }
@@ -62,6 +62,6 @@ func newSession(opts []Option) (*session, error) {
 	case slices.ContainsFunc(s.tolerated, func(f Finding) bool { return f < NonFinite || f > Faint }):
 		return nil, fmt.Errorf("only NonFinite, Jump, Corner and Faint can be tolerated, not %v", s.tolerated)
 	}
-	s.random = rand.New(rand.NewPCG(s.seed, 0))
+	s.random = rand.New(rand.NewPCG(s.randomSeed, 0))
 	return s, s.ctx.Err()
 }

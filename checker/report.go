@@ -119,16 +119,16 @@ type Report struct {
 }
 
 // report gives a comparison's verdict, without blame.
-func (c *comparison) report(s *session, method Method, unsteadyAt int) *Report {
+func (c *comparison) report(s *session) *Report {
 	r := &Report{
-		Verdict: Pass, Order: 1, Method: method, Precision: c.dtype, Tolerance: c.tolerance, Agreed: c.compared,
-		Evaluations: s.evaluations, Seed: s.seed,
+		Verdict: Pass, Order: 1, Method: c.method, Precision: c.dtype, Tolerance: c.tolerance, Agreed: c.compared,
+		Evaluations: s.evaluations, Seed: s.randomSeed,
 	}
 	inOutput := func(finding Finding, j int) {
 		r.Elements = append(r.Elements, Element{Finding: finding, Input: -1, Index: []int{j}, Value: c.outputs[j]})
 	}
-	if unsteadyAt >= 0 {
-		inOutput(Nondeterministic, unsteadyAt)
+	if c.unsteadyAt >= 0 {
+		inOutput(Nondeterministic, c.unsteadyAt)
 	}
 	for _, f := range slices.SortedStableFunc(slices.Values(c.flaws), worseFirst) {
 		r.Elements = append(r.Elements, c.blocks[f.block].element(f))

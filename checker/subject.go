@@ -15,11 +15,13 @@ import (
 // A function is a [Func] in its most general form.
 type function func(inputs []*tensor.Tensor) []*tensor.Tensor
 
+var errNilFunction = errors.New("the function is nil")
+
 // general returns f as a function, if it can take n inputs.
 func general[F Func](f F, n int) (function, error) {
 	v := reflect.ValueOf(f)
 	if v.IsNil() {
-		return nil, errors.New("the function is nil")
+		return nil, errNilFunction
 	}
 	if t := v.Type(); !t.IsVariadic() && t.NumIn() != n {
 		return nil, fmt.Errorf("the function takes %d inputs, but was given %d", t.NumIn(), n)
@@ -62,14 +64,14 @@ type subject struct {
 	fixed  []bool // for each input, whether it is passed through unchecked
 }
 
-// newSubject checks the inputs, and takes them off any tape and out of any scope. The first few may be constants.
-func newSubject(s *session, f function, inputs []*tensor.Tensor, constants int) (*subject, error) {
+// newSubject checks the inputs, and takes them off any tape and out of any scope.
+func newSubject(s *session, f function, inputs []*tensor.Tensor) (*subject, error) {
 	sub := &subject{session: s, f: f}
 	for i, x := range inputs {
 		if err := engine.Header(x).CheckValue(); err != nil {
 			return nil, fmt.Errorf("input %d: %w", i, err)
 		}
-		sub.inputs, sub.fixed = append(sub.inputs, bare(x)), append(sub.fixed, i < constants || !x.DType().IsTrainable())
+		sub.inputs, sub.fixed = append(sub.inputs, bare(x)), append(sub.fixed, !x.DType().IsTrainable())
 	}
 	if !slices.Contains(sub.fixed, false) {
 		return nil, fmt.Errorf("there is nothing to differentiate: none of the %d inputs is float or complex", len(inputs))

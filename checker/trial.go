@@ -20,10 +20,8 @@ type trial struct {
 	*subject
 	*comparison
 	results      []*tensor.Tensor // the outputs, as tensors
-	method       Method
-	upstream     Pattern // how the rules fail to be linear in the seed, if they do
+	upstream     Pattern          // how the rules fail to be linear in the seed, if they do
 	forwardWrong bool
-	unsteadyAt   int // an output that differs from run to run, or -1
 }
 
 // try checks a subject's first derivatives.
@@ -43,36 +41,23 @@ func (s *subject) try() (*trial, error) {
 		return nil, err
 	}
 	f.precision = f.coarser(p.dtype)
-	t := &trial{subject: s, comparison: newComparison(f, a, s.random), results: results, unsteadyAt: -1}
+	t := &trial{subject: s, comparison: newComparison(f, a, s.random), results: results}
 	t.comparison.ask = func(seed []float64) (answer, error) {
 		a, _, err := s.ask(seed)
 		return a, err
 	}
-	if t.steady(1) {
-		t.method = t.run(s.everyElement)
+	if t.run(s.everyElement); t.unsteadyAt < 0 {
 		err = protect(func() {
 			t.testLinearity()
 			if s.forward && !t.failed() {
 				t.testForward()
 			}
 		})
-		if t.failed() || len(t.flaws) > 0 {
-			t.steady(8) // a function with few random choices may have repeated itself by luck
-		}
 	}
 	if s.ctx.Err() != nil {
 		return nil, s.ctx.Err()
 	}
 	return t, err
-}
-
-// steady runs the function again, and drops every other finding if its outputs change.
-func (t *trial) steady(runs int) bool {
-	j, found := t.unsteady(t.noise, runs)
-	if found {
-		t.unsteadyAt, t.flaws, t.compared, t.upstream, t.forwardWrong = j, nil, 0, NoPattern, false
-	}
-	return !found
 }
 
 func (t *trial) failed() bool { return t.upstream != NoPattern || len(t.mismatches()) > 0 }
@@ -115,7 +100,7 @@ func (t *trial) pattern() (Pattern, float64) {
 
 // check runs a trial for each order, until one fails.
 func (s *subject) check() (*Report, error) {
-	r := &Report{Verdict: Pass, Seed: s.seed}
+	r := &Report{Verdict: Pass, Seed: s.randomSeed}
 	for order := 1; order <= s.order && r.Verdict != Fail; order++ {
 		t, err := s.try()
 		if err != nil {
@@ -139,7 +124,7 @@ func (s *subject) check() (*Report, error) {
 
 // report gives a trial's verdict. A failure stands only if its cause can be found.
 func (t *trial) report(order int) *Report {
-	r := t.comparison.report(t.session, t.method, t.unsteadyAt)
+	r := t.comparison.report(t.session)
 	r.Order, r.Forward = order, t.forwardWrong
 	if !t.failed() {
 		return r
@@ -157,7 +142,7 @@ func (t *trial) report(order int) *Report {
 			}
 		}
 		culprits := r.Culprits
-		r = t.comparison.report(t.session, t.method, t.unsteadyAt)
+		r = t.comparison.report(t.session)
 		if r.Order, r.Culprits = order, culprits; t.upstream != NoPattern {
 			r.Verdict = Inconclusive
 		}
