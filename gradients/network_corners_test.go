@@ -37,6 +37,9 @@ func TestRowsThatAreLeftOut(t *testing.T) {
 		{"an unused RMSNorm", math.Inf(1), [][]int{{2, 19}, {19}}, func(in ...*tensor.Tensor) *tensor.Tensor {
 			return second(ops.RMSNorm(in[0], in[1], 1e-5))
 		}},
+		{"an unused GroupNorm", math.NaN(), [][]int{{2, 68}, {4}, {4}}, func(in ...*tensor.Tensor) *tensor.Tensor {
+			return second(ops.GroupNorm(ops.Reshape(in[0], 2, 4, 17), in[1], in[2], 2, 1e-5))
+		}},
 		{"an empty sequence", math.NaN(), [][]int{{2, 8}, {4, 1}, {2, 1}, {2, 1}}, func(in ...*tensor.Tensor) *tensor.Tensor {
 			outputs, h, c := ops.LSTM(ops.Reshape(in[0], 2, 2, 4), in[1], in[2], in[3], tensor.Vector(0, 2))
 			return ops.Add(ops.Reshape(outputs, 2, 2), ops.Mul(h, c))
@@ -100,7 +103,7 @@ func TestNormalizationFarFromZero(t *testing.T) {
 	for name, f := range map[string]func(x *tensor.Tensor) *tensor.Tensor{
 		"LayerNorm": func(x *tensor.Tensor) *tensor.Tensor { return ops.LayerNorm(x, nil, nil, 0) },
 		"BatchNorm": func(x *tensor.Tensor) *tensor.Tensor { return ops.BatchNorm(ops.Transpose(x, 1, 0), nil, nil, 0) },
-		"GroupNorm": func(x *tensor.Tensor) *tensor.Tensor { return ops.GroupNorm(x, nil, nil, 2, 0) },
+		"GroupNorm": func(x *tensor.Tensor) *tensor.Tensor { return ops.GroupNorm(ops.Reshape(x, 3, 4, -1), nil, nil, 2, 0) },
 	} {
 		if err := reference.Compare(reference.Tensors{f(far)}, reference.Tensors{f(near)}, 2e-4); err != nil {
 			t.Error(name, err)

@@ -185,7 +185,7 @@ func TestNormalization(t *testing.T) {
 			func(in ...*tensor.Tensor) *tensor.Tensor { return ops.Mul(scaled(in[0], -1), in[1]) },
 		})
 	}
-	for _, shape := range [][]int{{3, 6, 1}, {2, 4, 5}, {9, 10, 67}} {
+	for _, shape := range [][]int{{3, 6, 1}, {2, 4, 5}, {2, 4, 17}, {9, 10, 167}} {
 		n := shape[1:2]
 		cases = append(cases, networkCase{"BatchNorm", [][]int{shape, n, n},
 			func(in ...*tensor.Tensor) *tensor.Tensor { return ops.BatchNorm(in[0], in[1], in[2], epsilon) },

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gradtape/gradtape/attr"
+	"github.com/gradtape/gradtape/internal/backward"
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/internal/kernel"
 	"github.com/gradtape/gradtape/tensor"
@@ -56,15 +57,10 @@ func normalizeRows[E kernel.Float](c engine.Call) engine.Tensors {
 // nn. It panics as LayerNorm does.
 func BatchNorm(x, weight, bias *tensor.Tensor, epsilon float64) *tensor.Tensor {
 	weight, bias = normParameters("BatchNorm", x, weight, bias, 1, epsilon)
-	axes := []int{KeepDims, 0}
-	for axis := 2; axis < x.Rank(); axis++ {
-		axes = append(axes, axis)
-	}
-	return perChannel("BatchNorm", x, weight, bias, func(x, weight *tensor.Tensor) *tensor.Tensor {
-		centred := Sub(x, Mean(x, axes...))
-		return Mul(centred, Div(weight, Sqrt(Add(Mean(Square(centred), axes...), epsilon))))
-	})
+	return normalizeChannels(batchNormOp, x, weight, bias, 0, epsilon)
 }
+
+var batchNormOp = engine.FloatOp("BatchNorm", normalizeRuns[float32], normalizeRuns[float64])
 
 // GroupNorm divides the channels of x [batch, channels, ...] into groups, and standardises each group of each example as
 // [LayerNorm] does a row, with weight and bias [channels]. Either may be nil. It panics as LayerNorm does, and if groups
@@ -74,18 +70,33 @@ func GroupNorm(x, weight, bias *tensor.Tensor, groups int, epsilon float64) *ten
 	if groups < 1 || x.Dim(1)%groups != 0 {
 		panic(engine.Errorf("GroupNorm", "the %d channels of %v do not divide into %d groups", x.Dim(1), x.Shape(), groups))
 	}
-	return perChannel("GroupNorm", x, weight, bias, func(x, weight *tensor.Tensor) *tensor.Tensor {
-		grouped := Reshape(x, x.Dim(0), groups, engine.Count(engine.Dims(x)[1:])/groups)
-		return Mul(Reshape(LayerNorm(grouped, nil, nil, epsilon), engine.Dims(x)...), weight)
-	})
+	return normalizeChannels(groupNormOp, x, weight, bias, groups, epsilon)
 }
 
-// perChannel returns scale(x, weight) + bias, with the weight and the bias laid along the channels.
-func perChannel(op string, x, weight, bias *tensor.Tensor, scale func(x, weight *tensor.Tensor) *tensor.Tensor) *tensor.Tensor {
-	out := engine.Widened(op, engine.Several(x, weight, bias), func(in engine.Tensors) engine.Tensors {
-		return engine.One(Add(scale(in.At(0), vectorAlong(in.At(1), x, 1)), vectorAlong(in.At(2), x, 1)))
+var groupNormOp = engine.FloatOp("GroupNorm", normalizeRuns[float32], normalizeRuns[float64])
+
+// normalizeChannels is GroupNorm, or BatchNorm if groups is 0.
+func normalizeChannels(op *engine.Op, x, weight, bias *tensor.Tensor, groups int, epsilon float64) *tensor.Tensor {
+	// The fused kernel takes one channel of one example at a time. Below this size, ops that work across them are quicker.
+	const shortestRun = 16
+	view, axes := backward.ChannelSets(engine.Dims(x), groups)
+	if view[3] >= shortestRun {
+		return engine.Apply(op, attr.List{attr.Int("groups", groups), attr.Float("epsilon", epsilon)}, x, weight, bias)
+	}
+	out := engine.Widened(op.Name, engine.Several(x, weight, bias), func(in engine.Tensors) engine.Tensors {
+		sets, weight, bias := Reshape(in.At(0), view[:]...), Reshape(in.At(1), view[1], view[2], 1), vectorAlong(in.At(2), x, 1)
+		axes := append(axes, KeepDims)
+		centred := Sub(sets, Mean(sets, axes...))
+		scaled := Mul(centred, Div(weight, Sqrt(Add(Mean(Square(centred), axes...), epsilon))))
+		return engine.One(Add(Reshape(scaled, engine.Dims(x)...), bias))
 	})
 	return out.At(0)
+}
+
+func normalizeRuns[E kernel.Float](c engine.Call) engine.Tensors {
+	y := c.NewLike(c.In.At(0))
+	backward.ChannelNormOf[E](&c).Forward(engine.Data[E](y), engine.Data[E](c.In.At(2)))
+	return engine.One(y)
 }
 
 // normParameters checks the arguments of a normalisation, and returns ones for a nil weight and zeros for a nil bias.

@@ -24,3 +24,34 @@ func normGrad[E kernel.Float](c engine.Call) engine.Tensors {
 	}.Backward(engine.Data[E](dx), engine.Data[E](dWeight), engine.Data[E](dBias), engine.Data[E](g))
 	return engine.Several(dx, dWeight, dBias)
 }
+
+// ChannelSets returns dims [batch, channels, ...] as [batch, groups, channels of a group, the rest], and the axes of that
+// along which ops.GroupNorm takes its statistics. If groups is 0 it does so for ops.BatchNorm.
+func ChannelSets(dims []int, groups int) (view [4]int, axes []int) {
+	if groups == 0 {
+		return [4]int{dims[0], dims[1], 1, engine.Count(dims[2:])}, []int{0, 3}
+	}
+	return [4]int{dims[0], groups, dims[1] / groups, engine.Count(dims[2:])}, []int{2, 3}
+}
+
+// ChannelNormOf returns what a call of ops.BatchNorm or ops.GroupNorm describes, or one of their gradient.
+func ChannelNormOf[E kernel.Float](c *engine.Call) kernel.ChannelNorm[E] {
+	x := c.In.At(0)
+	return kernel.ChannelNorm[E]{
+		X: engine.Data[E](x), Weight: engine.Data[E](c.In.At(1)), Batch: x.Dim(0), Run: engine.Count(engine.Dims(x)[2:]),
+		Groups: c.Attrs.Int("groups"), Epsilon: c.Attrs.Float("epsilon"),
+	}
+}
+
+// ChannelNormGrad is [NormGrad] for the call of ops.BatchNorm or ops.GroupNorm that has the given attributes.
+func ChannelNormGrad(g, x, weight *tensor.Tensor, attrs attr.List) engine.Tensors {
+	return engine.Run(engine.Call{Op: channelNormGradOp, Attrs: attrs, In: engine.Several(x, weight, g)})
+}
+
+var channelNormGradOp = engine.FloatOp("ChannelNormGrad", channelNormGrad[float32], channelNormGrad[float64])
+
+func channelNormGrad[E kernel.Float](c engine.Call) engine.Tensors {
+	dx, dWeight, dBias := c.NewLike(c.In.At(0)), c.NewLike(c.In.At(1)), c.NewLike(c.In.At(1))
+	ChannelNormOf[E](&c).Backward(engine.Data[E](dx), engine.Data[E](dWeight), engine.Data[E](dBias), engine.Data[E](c.In.At(2)))
+	return engine.Several(dx, dWeight, dBias)
+}
