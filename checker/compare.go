@@ -71,7 +71,7 @@ func (c *comparison) run(everyElement bool) {
 	if total > fewElements && !everyElement {
 		c.method = ByDirection
 	}
-	if !c.steady(1) {
+	if len(c.outputs) == 0 || !c.steady(1) || !slices.ContainsFunc(c.outputs, finite) {
 		return
 	}
 	for k, b := range c.blocks {

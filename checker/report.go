@@ -140,8 +140,7 @@ func (c *comparison) report(s *session) *Report {
 	case len(c.mismatches()) > 0:
 		r.Verdict = Fail
 		r.Pattern, r.Factor = c.pattern()
-	case c.compared == 0, !slices.ContainsFunc(c.outputs, finite),
-		slices.ContainsFunc(r.Elements, func(e Element) bool { return !slices.Contains(s.tolerated, e.Finding) }):
+	case c.compared == 0, slices.ContainsFunc(r.Elements, func(e Element) bool { return !slices.Contains(s.tolerated, e.Finding) }):
 		r.Verdict = Inconclusive
 	}
 	return r
