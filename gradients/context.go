@@ -65,10 +65,14 @@ func (c *Context) Upstream(i int) *tensor.Tensor {
 }
 
 func (c *Context) arg(role string, args []engine.Arg, i int) *engine.Arg {
-	if i < 0 || i >= len(args) {
-		panic(engine.Errorf(c.Op(), "the rule asked for %s %d, but the op has %d", role, i, len(args)))
+	if uint(i) >= uint(len(args)) {
+		c.noArg(role, i, len(args))
 	}
 	return &args[i]
+}
+
+func (c *Context) noArg(role string, i, count int) {
+	panic(engine.Errorf(c.Op(), "the rule asked for %s %d, but the op has %d", role, i, count))
 }
 
 func (c *Context) value(role string, args []engine.Arg, i int) *tensor.Tensor {
@@ -110,6 +114,8 @@ func (c *Context) results() []*tensor.Tensor {
 	if !f.TakesPieces { // a user's rule is calling, and may keep the slice
 		return make([]*tensor.Tensor, len(f.In))
 	}
-	f.Results = append(f.Results[:0], make([]*tensor.Tensor, len(f.In))...)
-	return f.Results
+	if len(f.Results) < len(f.In) {
+		f.Results = make([]*tensor.Tensor, max(len(f.In), 4))
+	}
+	return f.Results[:len(f.In)]
 }

@@ -10,15 +10,19 @@ import (
 	"github.com/gradtape/gradtape/tensor"
 )
 
-// upstream returns a tensor's complete gradient for a rule, or nil if it has none.
-func (s *sweep) upstream(id int32, private bool) *tensor.Tensor {
-	if id == constant || s.slots[id].sum == nil {
+// upstream returns the complete gradient of an output of the running op, or nil if it has none.
+func (s *sweep) upstream(y *engine.Arg, rule *engine.Rule) *tensor.Tensor {
+	if y.ID == constant {
 		return nil
 	}
-	if g := s.slots[id].sum; !private {
-		return s.export(g)
+	g := s.slots[y.ID].sum
+	switch {
+	case g == nil || y.Shape.Size <= 1 && !s.scratch.InUse():
+		return g
+	case rule.Builtin && s.unrecorded(s.frame.In) && s.unrecorded(s.frame.Out):
+		return engine.Tensor(s.scratch.Import(engine.Header(g)))
 	}
-	return engine.Tensor(s.scratch.Import(engine.Header(s.slots[id].sum)))
+	return s.export(g)
 }
 
 // add adds g, which is held, to a tensor's gradient.
@@ -30,6 +34,8 @@ func (s *sweep) add(id int32, g *tensor.Tensor) {
 	}
 	sum := slot.sum
 	switch {
+	case engine.Header(g).Shape.Size <= 1 && !s.scratch.InUse():
+		slot.sum = ops.Add(sum, g)
 	case engine.Recorded(sum) || engine.Recorded(g):
 		slot.sum = ops.Add(s.export(sum), s.export(g))
 	case s.addInPlace(sum, g):
@@ -54,15 +60,25 @@ func (s *sweep) addInPlace(sum, g *tensor.Tensor) bool {
 	}
 	engine.Check("Add", g)
 	elementwise.Broadcast(&addLoops[h.Kind], h, h, engine.Header(g))
-	h.Origin = h.Origin.Join(engine.Header(g).Origin)
+	h.SetOrigin(h.Origin.Join(engine.Header(g).Origin))
 	return true
 }
 
-// arrived counts off one use of a tensor. After the last, its pieces are put together.
-func (s *sweep) arrived(id int32, shape *storage.Shape) {
-	if s.slots[id].pending--; s.slots[id].pending > 0 || len(s.pieces) == 0 || s.pieces[id] == nil {
-		return
+// takePieces files the pieces that the running rule has given.
+func (s *sweep) takePieces() {
+	f := &s.frame
+	for _, p := range f.Pieces {
+		s.hold(p.Values)
+		id := f.In[p.Input].ID
+		put(&s.pieces, id, append(s.pieces[id], p))
+		s.slots[id].inPieces = true
 	}
+	clear(f.Pieces)
+	f.Pieces = f.Pieces[:0]
+}
+
+// assemble adds a tensor's pieces to its gradient, once the last has come.
+func (s *sweep) assemble(id int32, shape *storage.Shape) {
 	pieces, recorded := s.pieces[id], false
 	delete(s.pieces, id)
 	for _, p := range pieces {
@@ -84,13 +100,13 @@ func (s *sweep) export(g *tensor.Tensor) *tensor.Tensor {
 }
 
 func (s *sweep) hold(g *tensor.Tensor) {
-	if g != nil {
+	if s.scratch.InUse() && g != nil {
 		s.scratch.Hold(engine.Header(g))
 	}
 }
 
 func (s *sweep) drop(g *tensor.Tensor) {
-	if g != nil {
+	if s.scratch.InUse() && g != nil {
 		s.scratch.Drop(engine.Header(g))
 	}
 }

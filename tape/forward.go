@@ -62,7 +62,7 @@ const sound = -1
 
 func (r *forward) dual(op string, x, tangent *tensor.Tensor, id int32) *tensor.Tensor {
 	h := r.level.Wrap(op, x, id)
-	engine.Header(h).Tangent = engine.Header(tangent)
+	engine.Header(h).SetTangent(engine.Header(tangent))
 	return h
 }
 

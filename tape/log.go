@@ -2,6 +2,7 @@ package tape
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/gradtape/gradtape/attr"
@@ -51,38 +52,48 @@ func (l *log) addValue() int32 {
 }
 
 // add records a call and its results, keeping only the values that the rule reads.
-func (l *log) add(c *engine.Call, out *engine.Tensors, rule *engine.Rule, level *engine.Level) {
-	l.entries = append(l.entries, entry{c.Op, rule, c.Attrs, len(l.args), int32(c.In.Len()), int32(out.Len())})
+func (l *log) add(c *engine.Call, out engine.Tensors, rule *engine.Rule, level *engine.Level) {
+	inputs, outputs, first := c.In.Len(), out.Len(), len(l.args)
+	l.entries, l.args = extend(l.entries, 1), extend(l.args, inputs+outputs)
+	e := &l.entries[len(l.entries)-1]
+	e.op, e.rule, e.attrs, e.first, e.inputs, e.outputs = c.Op, rule, c.Attrs, first, int32(inputs), int32(outputs)
+
 	reads, watched := engine.ReadsShapes, 0
 	if rule != nil {
 		reads = rule.Reads
 	}
-	for i := range c.In.Len() {
+	for i := range inputs {
 		if x := c.In.At(i); level.Owns(x) {
 			l.uses[engine.Header(x).ID]++
 			watched++
 		}
 	}
-	for i := range c.In.Len() {
-		x := c.In.At(i)
-		anotherWatched := watched > 1 || !level.Owns(x)
-		l.addArg(x, level, reads, reads&engine.ReadsInputs != 0 || reads&engine.ReadsOthers != 0 && anotherWatched)
-	}
-	for i := range out.Len() {
-		l.addArg(out.At(i), level, reads, reads&engine.ReadsOutputs != 0)
+	for i := range inputs + outputs {
+		var x *tensor.Tensor
+		var keep bool
+		if i < inputs {
+			x = c.In.At(i)
+			keep = reads&engine.ReadsInputs != 0 || reads&engine.ReadsOthers != 0 && (watched > 1 || !level.Owns(x))
+		} else {
+			x, keep = out.At(i-inputs), reads&engine.ReadsOutputs != 0
+		}
+		h, arg := engine.Header(x), &l.args[first+i]
+		arg.Shape, arg.Kind, arg.ID = h.Shape, h.Kind, constant
+		if level.Owns(x) {
+			arg.ID, x = h.ID, engine.Tensor(h.Beneath)
+		}
+		if keep || reads&engine.ReadsIndices != 0 && !tensor.DType(h.Kind).IsTrainable() {
+			arg.Value = x
+		}
 	}
 }
 
-func (l *log) addArg(x *tensor.Tensor, level *engine.Level, reads engine.Reads, keep bool) {
-	h := engine.Header(x)
-	arg := engine.Arg{Shape: h.Shape, Kind: h.Kind, ID: constant}
-	if level.Owns(x) {
-		arg.ID, x = h.ID, engine.Tensor(h.Beneath)
+// extend lengthens one of a log's lists. The new elements are zero, because recycle has left them so.
+func extend[E any](list []E, n int) []E {
+	if len(list)+n > cap(list) {
+		list = slices.Grow(list, n)
 	}
-	if keep || reads&engine.ReadsIndices != 0 && !tensor.DType(h.Kind).IsTrainable() {
-		arg.Value = x
-	}
-	l.args = append(l.args, arg)
+	return list[:len(list)+n]
 }
 
 // argsOf returns an entry's inputs and outputs.

@@ -16,6 +16,8 @@ type slot struct {
 	pending int32          // how many more are to come
 	needed  bool           // the tensor depends on a source
 	source  bool
+
+	inPieces bool // some of the gradient waits in the sweep's pieces
 }
 
 var spareSweeps = sync.Pool{New: func() any { return new(sweep) }}

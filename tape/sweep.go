@@ -33,7 +33,7 @@ func (s *sweep) run() []*tensor.Tensor {
 		h := engine.Header(seed.target)
 		if s.slots[h.ID].needed {
 			s.add(h.ID, seed.value())
-			s.arrived(h.ID, h.Shape)
+			s.slots[h.ID].pending--
 		}
 	}
 	released := len(s.log.args)
@@ -44,8 +44,9 @@ func (s *sweep) run() []*tensor.Tensor {
 		}
 		e := &s.log.entries[i]
 		if end := e.first + int(e.inputs+e.outputs); s.owned != nil {
-			clear(s.log.args[end:released]) // the values saved by the op before, and by any that were passed over
-			released = end
+			for ; released > end; released-- { // the values saved by the op before, and by any that were passed over
+				s.log.args[released-1].Value = nil
+			}
 		}
 		s.step(e)
 	}
@@ -71,9 +72,8 @@ func (s *sweep) step(e *entry) {
 	for i := range f.In {
 		f.Needs = append(f.Needs, f.In[i].ID != constant && s.slots[f.In[i].ID].needed)
 	}
-	private := e.rule.Builtin && s.unrecorded(f.In) && s.unrecorded(f.Out)
 	for i := range f.Out {
-		f.Upstream = append(f.Upstream, s.upstream(f.Out[i].ID, private))
+		f.Upstream = append(f.Upstream, s.upstream(&f.Out[i], e.rule))
 	}
 
 	grads := e.rule.Gradient(f)
@@ -83,19 +83,21 @@ func (s *sweep) step(e *entry) {
 	for _, g := range grads {
 		s.hold(g)
 	}
-	for _, p := range f.Pieces {
-		s.hold(p.Values)
-		id := f.In[p.Input].ID
-		put(&s.pieces, id, append(s.pieces[id], p))
+	if len(f.Pieces) > 0 {
+		s.takePieces()
 	}
 	for i := range f.Out {
 		if id := f.Out[i].ID; id != constant && !s.slots[id].source {
 			s.drop(s.slots[id].sum)
 			s.slots[id].sum = nil
 		}
+		f.Upstream[i] = nil
 	}
 	s.scratch.Collect()
 	for i, g := range grads {
+		if i < len(f.Results) {
+			f.Results[i] = nil
+		}
 		if !f.Needs[i] {
 			s.drop(g)
 			continue
@@ -103,12 +105,11 @@ func (s *sweep) step(e *entry) {
 		if g != nil {
 			s.add(f.In[i].ID, g)
 		}
-		s.arrived(f.In[i].ID, f.In[i].Shape)
+		slot := &s.slots[f.In[i].ID]
+		if slot.pending--; slot.pending == 0 && slot.inPieces {
+			s.assemble(f.In[i].ID, f.In[i].Shape)
+		}
 	}
-	clear(f.Upstream)
-	clear(f.Results)
-	clear(f.Pieces)
-	f.Pieces = f.Pieces[:0]
 }
 
 // unrecorded reports whether no outer recorder watches the saved values of args, or their gradients.

@@ -87,7 +87,7 @@ func (v *variables) markDirect(cell *storage.Cell, value *tensor.Tensor, level *
 	if v.direct == nil {
 		v.direct = storage.NewReadSet(&level.Level)
 	}
-	engine.Header(value).Origin = v.direct.Add(cell)
+	engine.Header(value).SetOrigin(v.direct.Add(cell))
 }
 
 func (v *variables) add(cell *storage.Cell, source *tensor.Tensor) {

@@ -25,38 +25,32 @@ func WithAttrs(name string, loops func(attr.List) *engine.Loops) *engine.Op {
 }
 
 func compute(c engine.Call) engine.Tensors {
+	if c.In.Len() <= 2 { // the common case, of operands with one shape or a scalar, is kept cheap for scalar programs
+		a, b := engine.Header(c.In.At(0)), engine.Header(c.In.At(c.In.Len()-1))
+		loop, shape := &c.Op.Loops(c.Attrs)[b.Kind], a.Shape
+		if shape == storage.ScalarShape {
+			shape = b.Shape
+		}
+		if loop.In[0] == a.Kind && (b.Shape == shape || b.Shape == storage.ScalarShape) && 0 < shape.Size && shape.Size < 2*grain {
+			out := a.NewLike(loop.Out, shape, c.Scope)
+			loop.Run(out.Span(), a.Span(), b.Span(), storage.Span{})
+			return engine.One(engine.Tensor(out))
+		}
+	}
+	return general(&c)
+}
+
+func general(c *engine.Call) engine.Tensors {
 	var in [3]*storage.Header
 	n := c.In.Len()
+	loop := &c.Op.Loops(c.Attrs)[engine.Header(c.In.At(n-1)).Kind]
 	for i := range n {
-		in[i] = engine.Header(c.In.At(i))
-	}
-	loop := &c.Op.Loops(c.Attrs)[in[n-1].Kind]
-	shape, flat := in[0].Shape, true
-	for i, h := range in[:n] {
-		if h.Kind != loop.In[i] {
-			panic(dtypeError(&c))
-		}
-		switch {
-		case h.Shape == shape, h.Shape == storage.ScalarShape:
-		case shape == storage.ScalarShape:
-			shape = h.Shape
-		default:
-			flat = false
+		if in[i] = engine.Header(c.In.At(i)); in[i].Kind != loop.In[i] {
+			panic(dtypeError(c))
 		}
 	}
-	if !flat {
-		shape = resultShape(&c)
-	}
-	out := storage.New(loop.Out, shape, c.Scope)
-	switch {
-	case shape.Size == 0:
-	case flat && shape.Size < 2*grain:
-		var spans [3]storage.Span
-		for i, h := range in[:n] {
-			spans[i] = h.Span()
-		}
-		loop.Run(out.Span(), spans[0], spans[1], spans[2])
-	default:
+	out := storage.New(loop.Out, resultShape(c), c.Scope)
+	if out.Shape.Size > 0 {
 		Broadcast(loop, out, in[:n]...)
 	}
 	return engine.One(engine.Tensor(out))

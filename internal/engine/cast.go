@@ -68,12 +68,11 @@ func castEach(ts Tensors, from, to tensor.DType) Tensors {
 
 // Number returns x as a constant scalar of like's dtype, in like's scope. An integer dtype must be able to hold it.
 func Number(x float64, like *tensor.Tensor) *tensor.Tensor {
-	h := storage.New(Header(like).Kind, storage.ScalarShape, nil)
+	h := storage.New(Header(like).Kind, storage.ScalarShape, (*storage.Scope).Inherit(nil, Header(like).Scope))
 	if h.Kind == storage.Float64 {
 		storage.As[float64](h.Span())[0] = x
 	} else {
 		storage.Convert(h.Span(), h.Kind, storage.SpanOf([]float64{x}), storage.Float64)
 	}
-	h.Scope = h.Scope.Inherit(Header(like).Scope)
 	return Tensor(h)
 }

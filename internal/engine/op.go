@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/gradtape/gradtape/attr"
 	"github.com/gradtape/gradtape/internal/storage"
@@ -39,6 +40,8 @@ type Op struct {
 
 	// Underivable is set for an op that can have no rule. It is the error for differentiating it: the cause and the remedy.
 	Underivable string
+
+	builtinRule atomic.Value // a *Rule, which spares a lookup by name at each call
 }
 
 // NoRule returns the error for differentiating the op when it has no rule.

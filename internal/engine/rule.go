@@ -38,6 +38,9 @@ func (r *Rules) Own() map[string]*Rule {
 
 // Find returns an op's rule, or nil if it has none.
 func (r *Rules) Find(op *Op) *Rule {
+	if rule, found := op.builtinRule.Load().(*Rule); found && r.Added.Load() == nil {
+		return rule
+	}
 	if op.Custom && (op.Underivable != "" || r.Builtin[op.Name] != nil) {
 		return op.Rule
 	}
@@ -47,7 +50,11 @@ func (r *Rules) Find(op *Op) *Rule {
 	if op.Rule != nil {
 		return op.Rule
 	}
-	return r.Builtin[op.Name]
+	rule := r.Builtin[op.Name]
+	if rule != nil {
+		op.builtinRule.Store(rule)
+	}
+	return rule
 }
 
 // Reads says which values a rule reads, and so which a tape keeps. Shapes and dtypes are always kept.
@@ -85,7 +92,7 @@ type Frame struct {
 	TakesPieces bool
 	Pieces      []Piece
 
-	Results []*tensor.Tensor // spare room for a built-in rule's answer
+	Results []*tensor.Tensor // room for a built-in rule's answer; the sweep leaves it all nil
 }
 
 // A Piece is a gradient that is zero outside some positions along one axis. It costs what it touches.

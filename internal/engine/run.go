@@ -109,7 +109,7 @@ func run(op *Op, attrs attr.List, in Tensors) Tensors {
 	if origin != nil && !op.NoDerivative {
 		for i := range out.n {
 			if h := Header(out.At(i)); tensor.DType(h.Kind).IsTrainable() {
-				h.Origin = origin.Join(h.Origin) // a custom kernel may have met variables of its own
+				h.SetOrigin(origin.Join(h.Origin)) // a custom kernel may have met variables of its own
 			}
 		}
 	}

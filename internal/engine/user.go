@@ -26,7 +26,7 @@ func (c *Call) Results(results []*tensor.Tensor) Tensors {
 				"make it an input, or use ops.StopGradient if it is meant", i))
 		}
 		h := Header(y).Alias()
-		if h.Origin = Header(y).Origin; c.Scope != nil {
+		if h.SetOrigin(Header(y).Origin); c.Scope != nil {
 			h = c.Scope.Enter(h)
 		}
 		out.Append(Tensor(h))
@@ -131,7 +131,7 @@ func Nested(inputs []*tensor.Tensor, f func([]*tensor.Tensor) []*tensor.Tensor) 
 	for i, y := range results {
 		if h := Header(y); h.Check() == nil && h.Scope == scope && !Recorded(y) {
 			results[i] = Tensor(h.Copy(parent))
-			Header(results[i]).Origin = h.Origin
+			Header(results[i]).SetOrigin(h.Origin)
 		}
 	}
 	return results

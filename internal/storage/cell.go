@@ -37,7 +37,7 @@ func (c *Cell) Constant() *Header {
 		c.version = newVersion(c)
 	}
 	h := c.value.Alias()
-	h.Origin = &c.version.origin
+	h.SetOrigin(&c.version.origin)
 	return h
 }
 

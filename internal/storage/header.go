@@ -8,30 +8,63 @@ import (
 
 // A Header is a tensor: a row-major run of elements with a shape. It never changes once it has been handed out, and
 // is never pooled, so a stale one can always tell that it is stale.
+//
+// Scalars that are alike but for their values share their traits. That keeps them to 32 bytes, and the bytes allocated are
+// most of what a scalar program costs. So a trait is written only through its setter.
 type Header struct {
-	Shape  *Shape
-	Scope  *Scope  // nil when the garbage collector owns the elements
-	Origin *Origin // the variables that the value came from, unwatched
-	data   unsafe.Pointer
-	buffer *buffer // the pooled memory that data points into, if any
-
-	// A recorder hands out handles on the tensors that it watches. A handle repeats the fields above.
-	Level   *Level
-	Beneath *Header // the same value, as the outer recorders see it
-	Tangent *Header // the recorder's own, in forward mode
+	*traits
+	Beneath *Header // for a recorder's handle: the same value, as the outer recorders see it
+	inline  uint64  // the elements, when they fit
 	ID      int32   // the recorder's own
 	depth   uint8
-
-	Kind   Kind
-	inline uint64 // the elements, when they fit
+	shared  bool // the traits are not this header's own
 }
+
+type traits struct {
+	Shape   *Shape
+	Scope   *Scope  // nil when the garbage collector owns the elements
+	Origin  *Origin // the variables that the value came from, unwatched
+	Level   *Level  // of the recorder that made this handle, if it is one
+	Tangent *Header // the recorder's own, in forward mode
+	Kind    Kind
+
+	data   unsafe.Pointer // nil when the elements are inline
+	buffer *buffer        // the pooled memory that data points into, if any
+}
+
+// newHeader returns a header with traits of its own, in one allocation.
+func newHeader(kind Kind, shape *Shape, scope *Scope) *Header {
+	both := new(struct {
+		header Header
+		traits traits
+	})
+	t := &both.traits
+	both.header.traits, t.Kind, t.Shape, t.Scope = t, kind, shape, scope
+	return &both.header
+}
+
+func (h *Header) ownTraits() *traits {
+	if h.shared {
+		h.traits, h.shared = new(*h.traits), false
+	}
+	return h.traits
+}
+
+// SetOrigin sets the origin of a header that has not been handed out.
+func (h *Header) SetOrigin(o *Origin) {
+	if h.Origin != o {
+		h.ownTraits().Origin = o
+	}
+}
+
+// SetTangent sets the tangent of a handle that has not been handed out.
+func (h *Header) SetTangent(tangent *Header) { h.ownTraits().Tangent = tangent }
 
 // New returns a tensor in a scope, or in none. Its elements are undefined in a scope, and zero outside one.
 func New(kind Kind, shape *Shape, scope *Scope) *Header {
-	h := &Header{Kind: kind, Shape: shape, Scope: scope}
+	h := newHeader(kind, shape, scope)
 	switch bytes := shape.Size * kind.Width(); {
 	case bytes <= int(unsafe.Sizeof(h.inline)):
-		h.data = unsafe.Pointer(&h.inline)
 	case scope != nil:
 		h.buffer = scope.take(bytes)
 		h.data = h.buffer.data
@@ -41,20 +74,34 @@ func New(kind Kind, shape *Shape, scope *Scope) *Header {
 	return h
 }
 
+// NewLike is [New] for a result of h, which is on no recorder. The result may have h's origin.
+func (h *Header) NewLike(kind Kind, shape *Shape, scope *Scope) *Header {
+	if h.data == nil && h.Kind == kind && h.Shape == shape && h.Scope == scope {
+		return &Header{traits: h.traits, shared: true}
+	}
+	return New(kind, shape, scope)
+}
+
 func allocate(bytes int) unsafe.Pointer {
 	return unsafe.Pointer(unsafe.SliceData(make([]uint64, (bytes+7)/8)))
 }
 
 // Span returns the elements.
-func (h *Header) Span() Span { return Span{h.data, h.Shape.Size} }
+func (h *Header) Span() Span {
+	if h.data == nil {
+		return Span{unsafe.Pointer(&h.inline), h.Shape.Size}
+	}
+	return Span{h.data, h.Shape.Size}
+}
 
 // Bytes returns the elements' memory.
-func (h *Header) Bytes() []byte { return unsafe.Slice((*byte)(h.data), h.Shape.Size*h.Kind.Width()) }
+func (h *Header) Bytes() []byte { return unsafe.Slice((*byte)(h.Span().Data), h.Shape.Size*h.Kind.Width()) }
 
 // View returns a tensor on no recorder that shares h's elements from the one at start.
 func (h *Header) View(start int, shape *Shape) *Header {
-	data := h.Span().Cut(start, shape.Size, h.Kind.Width()).Data
-	return &Header{Kind: h.Kind, Shape: shape, Scope: h.Scope, data: data, buffer: h.buffer}
+	v := newHeader(h.Kind, shape, h.Scope)
+	v.data, v.buffer = h.Span().Cut(start, shape.Size, h.Kind.Width()).Data, h.buffer
+	return v
 }
 
 // Alias returns a view of the whole of h.
@@ -87,7 +134,7 @@ func (h *Header) Check() error {
 	switch {
 	case h == nil:
 		return errNil
-	case h.Shape == nil:
+	case h.traits == nil:
 		return errZero
 	case h.Scope != nil && h.Scope.ended.Load():
 		return errEnded

@@ -17,6 +17,7 @@ type Level struct {
 
 	order  uint64
 	closed atomic.Bool
+	scalar atomic.Pointer[traits] // of the latest handle on a scalar, for the next to share
 }
 
 // Open makes l the innermost level so far.
@@ -53,8 +54,16 @@ func (l *Level) Wrap(h *Header, id int32) (*Header, error) {
 			return nil, errDepth
 		}
 	}
-	return &Header{
-		Kind: h.Kind, Shape: h.Shape, Scope: h.Scope, Origin: h.Origin, data: h.data, buffer: h.buffer,
-		Level: l, Beneath: h, ID: id, depth: depth,
-	}, nil
+	if h.data != nil {
+		w := newHeader(h.Kind, h.Shape, h.Scope)
+		w.Origin, w.Level, w.data, w.buffer = h.Origin, l, h.data, h.buffer
+		w.Beneath, w.ID, w.depth = h, id, depth
+		return w, nil
+	}
+	t := l.scalar.Load()
+	if t == nil || t.Shape != h.Shape || t.Kind != h.Kind || t.Scope != h.Scope || t.Origin != h.Origin {
+		t = &traits{Shape: h.Shape, Kind: h.Kind, Scope: h.Scope, Origin: h.Origin, Level: l}
+		l.scalar.Store(t)
+	}
+	return &Header{traits: t, shared: true, Beneath: h, inline: h.inline, ID: id, depth: depth}, nil
 }

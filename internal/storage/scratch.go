@@ -31,6 +31,9 @@ func (s *Scratch) Import(h *Header) *Header {
 	return h.moved(s.scope)
 }
 
+// InUse reports whether anything has been imported. Until then, there is nothing to count.
+func (s *Scratch) InUse() bool { return s.scope != nil }
+
 func (s *Scratch) has(h *Header) bool { return s.scope != nil && h.Scope == s.scope }
 
 func (s *Scratch) owns(h *Header) bool {
@@ -81,9 +84,12 @@ func (s *Scratch) Exclusive(h *Header) bool { return s.owns(h) && h.buffer.holds
 // Collect frees the buffers made since the last call that nobody holds. Drop and Export call it too, so a new tensor
 // must be held before either.
 func (s *Scratch) Collect() {
-	if s.scope == nil || s.scope.buffers == nil {
-		return
+	if s.scope != nil && s.scope.buffers != nil {
+		s.collect()
 	}
+}
+
+func (s *Scratch) collect() {
 	s.scope.pool.mu.Lock()
 	defer s.scope.pool.mu.Unlock()
 	for s.scope.buffers != nil {
