@@ -88,6 +88,9 @@ func (s *score) run(op string, objective Objective, pass *nn.Pass, scope *tensor
 			s.denominator = d.Item()
 		}
 		for name, value := range pass.Metrics() {
+			if name == Loss {
+				panic(engine.Errorf(op, "the objective reports a metric named %q, which is the name of its result; choose another", Loss))
+			}
 			if s.metrics == nil {
 				s.metrics = map[string]float64{}
 			}

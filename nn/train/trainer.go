@@ -28,6 +28,7 @@ type Trainer struct {
 	pool      tensor.Pool
 
 	last score // of the latest step
+	at   position
 }
 
 // New returns a trainer of a model, which is whatever [nn.VariablesOf] takes. Those of its variables that the optimizer
