@@ -110,6 +110,22 @@ func (s *Source) Tensor(e Element, order Order, shape *storage.Shape) (*tensor.T
 	return engine.Tensor(h), nil
 }
 
+// LastTensor reads a row-major tensor of the sizes that a header gives, with which the file must end.
+func (s *Source) LastTensor(e Element, order Order, sizes []uint64) (*tensor.Tensor, error) {
+	shape, err := Shape(sizes)
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.Tensor(e, order, shape)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.End(); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
 // swap changes the byte order of each number, or of each part of a complex one.
 func swap(raw []byte, dtype tensor.DType) {
 	width := dtype.Size()

@@ -4,6 +4,7 @@ package tensorio
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -15,19 +16,26 @@ import (
 type Source struct {
 	Format Format // what the first bytes say
 
-	r    *bufio.Reader
-	left int64 // the bytes still to come, or negative if that is unknown
+	r     *bufio.Reader
+	whole *io.SectionReader // nil unless the content can be read in any order
+	left  int64             // the bytes still to come, or negative if that is unknown
 }
 
 // Open returns the content of r. It reads ahead, so r serves nothing else afterwards.
 func Open(r io.Reader) (*Source, error) {
-	left, err := remaining(r)
+	start, left, err := extent(r)
 	if err != nil {
 		return nil, err
 	}
 	s, err := newSource(r, left)
-	if err != nil || s.Format != gzipped {
-		return s, err
+	if err != nil {
+		return nil, err
+	}
+	if s.Format != gzipped {
+		if at, ok := r.(io.ReaderAt); ok && left >= 0 {
+			s.whole = io.NewSectionReader(at, start, left)
+		}
+		return s, nil
 	}
 	z, err := gzip.NewReader(s.r)
 	if err != nil {
@@ -38,27 +46,27 @@ func Open(r io.Reader) (*Source, error) {
 
 func newSource(r io.Reader, left int64) (*Source, error) {
 	s := &Source{r: bufio.NewReader(r), left: left}
-	head, err := s.Peek(32)
+	head, err := s.peek(32)
 	s.Format = identify(head)
 	return s, err
 }
 
-// remaining returns the bytes that r has yet to give, or -1 if it cannot tell.
-func remaining(r io.Reader) (int64, error) {
+// extent returns where r stands, and the bytes that it has yet to give, or -1 if it cannot tell.
+func extent(r io.Reader) (start, left int64, err error) {
 	seeker, ok := r.(io.Seeker)
 	if !ok {
-		return -1, nil
+		return 0, -1, nil
 	}
 	here, err := seeker.Seek(0, io.SeekCurrent)
 	if err != nil {
-		return -1, nil // a pipe
+		return 0, -1, nil // a pipe
 	}
 	end, err := seeker.Seek(0, io.SeekEnd)
 	if err != nil || end == here {
-		return -1, nil // a device has no length
+		return 0, -1, nil // a device has no length
 	}
 	_, err = seeker.Seek(here, io.SeekStart)
-	return end - here, err
+	return here, end - here, err
 }
 
 type gzipStream struct{ z *gzip.Reader }
@@ -90,6 +98,9 @@ func Load[T any](fsys fs.FS, name string, read func(io.Reader) (T, error)) (T, e
 		return none, err
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.IsDir() {
+		return none, fmt.Errorf("%s is a directory, not a file", name)
+	}
 	result, err := read(f)
 	if err != nil {
 		return none, fmt.Errorf("%s: %w", name, err)
@@ -104,8 +115,8 @@ func (s *Source) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Peek returns the next n bytes, or as many as there are, without consuming them.
-func (s *Source) Peek(n int) ([]byte, error) {
+// peek returns the next n bytes, or as many as there are, without consuming them.
+func (s *Source) peek(n int) ([]byte, error) {
 	head, err := s.r.Peek(n)
 	if err == io.EOF {
 		err = nil
@@ -159,9 +170,19 @@ func (s *Source) fill(what string, n int, allocate func() []byte) error {
 
 // End checks that nothing is left, and with that a gzip stream's checksum.
 func (s *Source) End() error {
-	rest, err := s.Peek(1)
+	rest, err := s.peek(1)
 	if err == nil && len(rest) > 0 {
 		return errors.New("the file goes on after the data that its header describes")
 	}
 	return err
+}
+
+// Whole returns all of the content, for a format that is not read in order. Nothing must have been read before.
+// A plain file stays on the disk, and anything else is read into memory.
+func (s *Source) Whole() (*io.SectionReader, error) {
+	if s.whole != nil {
+		return s.whole, nil
+	}
+	content, err := io.ReadAll(s)
+	return io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), err
 }

@@ -40,18 +40,7 @@ func ReadIDX(r io.Reader) (*tensor.Tensor, error) {
 	for i := range sizes {
 		sizes[i] = uint64(binary.BigEndian.Uint32(header[4*i:]))
 	}
-	shape, err := tensorio.Shape(sizes)
-	if err != nil {
-		return nil, err
-	}
-	t, err := src.Tensor(idxElements[magic[2]], tensorio.BigEndian, shape)
-	if err != nil {
-		return nil, err
-	}
-	if err := src.End(); err != nil {
-		return nil, err
-	}
-	return t, nil
+	return src.LastTensor(idxElements[magic[2]], tensorio.BigEndian, sizes)
 }
 
 // LoadIDX is [ReadIDX] of a file, whose name it puts in any error.
