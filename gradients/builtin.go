@@ -23,6 +23,7 @@ var builtin = merge(
 	complexRules,
 	convRules,
 	elementaryRules,
+	factorRules,
 	identityRules,
 	indexRules,
 	joinRules,
@@ -35,6 +36,7 @@ var builtin = merge(
 	reduceRules,
 	shapeRules,
 	softmaxRules,
+	solveRules,
 	statisticsRules,
 	triangleRules,
 )
