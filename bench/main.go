@@ -30,6 +30,9 @@ var workloads = []workload{
 	{"gemm32-128", eager, func() step { return gemm(128, tensor.Float32) }},
 	{"gemm32-1024", eager, func() step { return gemm(1024, tensor.Float32) }},
 	{"gemm64-1024", eager, func() step { return gemm(1024, tensor.Float64) }},
+	{"tiny", eager, tiny},
+	{"mlp", eager, func() step { return mlp(128) }},
+	{"cnn", eager, cnn},
 	{"pendulum", eager, pendulum},
 	{"hvp", eager, hvp},
 }

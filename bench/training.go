@@ -1,0 +1,55 @@
+package main
+
+import (
+	"github.com/gradtape/gradtape/nn"
+	"github.com/gradtape/gradtape/nn/optim"
+	"github.com/gradtape/gradtape/nn/train"
+	"github.com/gradtape/gradtape/ops"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// training returns the step that runs a model forward and backward on one batch, and updates it with Adam.
+func training(model nn.Layer, loss func(prediction, target *tensor.Tensor) *tensor.Tensor, x, y *tensor.Tensor) step {
+	trainer := train.New(model, optim.New(nn.VariablesOf(model), optim.Adam{Rate: 1e-3}), nil)
+	objective := func(p *nn.Pass, batch ...*tensor.Tensor) *tensor.Tensor {
+		return loss(model.Forward(p, batch[0]), batch[1])
+	}
+	return func(bool) float64 { return must(trainer.Step(objective, x, y)) }
+}
+
+// unused gives layers first weights that an initializer then replaces.
+var unused = tensor.NewGenerator(0)
+
+func (in *initializer) linear(inputs, outputs int) *nn.Linear {
+	l := nn.NewLinear(unused, inputs, outputs)
+	in.layer(l.Weight, l.Bias)
+	return l
+}
+
+func (in *initializer) conv(inputs, outputs int) *nn.Conv2D {
+	l := nn.NewConv2D(unused, inputs, outputs, [2]int{3, 3}, ops.Conv2DOptions{Padding: [2]int{1, 1}})
+	in.layer(l.Weight, l.Bias)
+	return l
+}
+
+func tiny() step {
+	var in initializer
+	model := nn.Sequential{in.linear(2, 32), nn.Func(ops.Tanh), in.linear(32, 32), nn.Func(ops.Tanh), in.linear(32, 1)}
+	return training(model, nn.MeanSquaredError, uniform32(1, 32, 2), uniform32(2, 32, 1))
+}
+
+func mlp(batch int) step {
+	var in initializer
+	model := nn.Sequential{in.linear(784, 256), nn.Func(ops.Relu), in.linear(256, 128), nn.Func(ops.Relu), in.linear(128, 10)}
+	return training(model, nn.CrossEntropy, uniform32(1, batch, 784), classes(2, 10, batch))
+}
+
+func cnn() step {
+	var in initializer
+	model := nn.Sequential{
+		in.conv(1, 16), nn.Func(ops.Relu), nn.MaxPool2D{},
+		in.conv(16, 32), nn.Func(ops.Relu), nn.MaxPool2D{},
+		nn.Flatten{}, in.linear(32*7*7, 10),
+	}
+	return training(model, nn.CrossEntropy, uniform32(1, 64, 1, 28, 28), classes(2, 10, 64))
+}
