@@ -120,7 +120,7 @@ func firstAnomaly(x *tensor.Tensor) (found anomaly, at int) {
 
 // peek returns x's elements without a word to its recorders.
 func peek(x *tensor.Tensor) []complex128 {
-	return tensor.Values[complex128](engine.Tensor(engine.Header(x).Alias()))
+	return tensor.Values[complex128](unwatched(x))
 }
 
 // A callSite is where and on what an op was called.

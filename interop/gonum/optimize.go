@@ -1,0 +1,56 @@
+package gonum
+
+import (
+	"math"
+	"sync/atomic"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/optimize"
+
+	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/ops"
+	"github.com/gradtape/gradtape/tape"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// Problem returns the problem of minimizing f, with its gradient and Hessian. f is given a Float64 vector, and returns one
+// real element. The problem is safe for concurrent evaluation if f is.
+//
+// gonum evaluates on goroutines of its own, where a panic cannot be recovered. So if f or a derivative panics with a
+// [*tensor.Error], the evaluation gives NaN, and the problem's Status reports the error from then on, which is what
+// [optimize.Minimize] returns.
+func Problem(f func(x *tensor.Tensor) *tensor.Tensor) optimize.Problem {
+	objective := func(x *tensor.Tensor) *tensor.Tensor {
+		y := f(x)
+		if engine.Check("gonum.Problem", y); y.Size() != 1 || !y.DType().IsFloat() {
+			panic(engine.Errorf("gonum.Problem", "the function returned %v %v; want one float element", y.DType(), y.Shape()))
+		}
+		if y.Rank() > 0 {
+			return ops.Reshape(y)
+		}
+		return y
+	}
+	var failure atomic.Pointer[error]
+	evaluate := func(g func(*tensor.Tensor) *tensor.Tensor, x []float64, shape ...int) (y *tensor.Tensor) {
+		if err := tensor.Try(func() { y = g(tensor.Vector(x...)) }); err != nil {
+			failure.CompareAndSwap(nil, &err)
+			return tensor.Full(tensor.Float64, math.NaN(), shape...)
+		}
+		return y
+	}
+	return optimize.Problem{
+		Func: func(x []float64) float64 { return evaluate(objective, x).Item() },
+		Grad: func(grad, x []float64) {
+			copy(grad, tensor.Values[float64](evaluate(tape.Grad(objective), x, len(x))))
+		},
+		Hess: func(hess *mat.SymDense, x []float64) {
+			hess.CopySym(SymDense(evaluate(tape.Hessian(objective), x, len(x), len(x))))
+		},
+		Status: func() (optimize.Status, error) {
+			if err := failure.Load(); err != nil {
+				return optimize.Failure, *err
+			}
+			return optimize.NotTerminated, nil
+		},
+	}
+}
