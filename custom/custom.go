@@ -33,7 +33,11 @@ func New(name string, forward Forward, rule gradients.Rule) *Op {
 		panic(engine.Errorf("custom.New", "an op needs a name and a forward function"))
 	}
 	op := &Op{engine.Op{Name: name, Custom: true, Kernel: func(c engine.Call) engine.Tensors {
-		return c.Results(forward(slices.Clone(c.Attrs), c.In.Slice()...))
+		var results []*tensor.Tensor
+		if err := tensor.Try(func() { results = forward(slices.Clone(c.Attrs), c.In.Slice()...) }); err != nil {
+			panic(&tensor.Error{Op: name, Err: err})
+		}
+		return c.Results(results)
 	}}}
 	if rule != nil {
 		op.op.Rule = engine.UserRule(func(f *engine.Frame) []*tensor.Tensor {

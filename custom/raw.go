@@ -32,17 +32,17 @@ func (a *Args[E]) Attrs() attr.List { return a.attrs }
 func (a *Args[E]) NumInputs() int { return len(a.inputs) }
 
 // Input returns the elements of the i-th input.
-func (a *Args[E]) Input(i int) []E { return tensor.Values[E](at("input", a.inputs, i)) }
+func (a *Args[E]) Input(i int) []E { return tensor.Values[E](at("Input", a.inputs, i)) }
 
 // Ints returns the elements of the i-th input as ints, for an input that holds indices.
-func (a *Args[E]) Ints(i int) []int { return tensor.Values[int](at("input", a.inputs, i)) }
+func (a *Args[E]) Ints(i int) []int { return tensor.Values[int](at("Ints", a.inputs, i)) }
 
 // InputShape returns the shape of the i-th input.
-func (a *Args[E]) InputShape(i int) []int { return at("input", a.inputs, i).Shape() }
+func (a *Args[E]) InputShape(i int) []int { return at("InputShape", a.inputs, i).Shape() }
 
-func at(role string, ts []*tensor.Tensor, i int) *tensor.Tensor {
+func at(method string, ts []*tensor.Tensor, i int) *tensor.Tensor {
 	if i < 0 || i >= len(ts) {
-		panic(engine.Errorf("custom", "asked for %s %d, but the op has %d", role, i, len(ts)))
+		panic(engine.Errorf(method, "asked for number %d, but the op has %d", i, len(ts)))
 	}
 	return ts[i]
 }
@@ -95,24 +95,24 @@ type Context[E Number] struct {
 }
 
 // Output returns the elements of the i-th output.
-func (c *Context[E]) Output(i int) []E { return tensor.Values[E](at("output", c.outputs, i)) }
+func (c *Context[E]) Output(i int) []E { return tensor.Values[E](at("Output", c.outputs, i)) }
 
 // Saved returns the elements of the i-th saved value.
-func (c *Context[E]) Saved(i int) []E { return tensor.Values[E](at("saved value", c.saved, i)) }
+func (c *Context[E]) Saved(i int) []E { return tensor.Values[E](at("Saved", c.saved, i)) }
 
 // Upstream returns the gradient of the i-th output. It is zeros if the target does not depend on that output.
-func (c *Context[E]) Upstream(i int) []E { return tensor.Values[E](at("output", c.upstream, i)) }
+func (c *Context[E]) Upstream(i int) []E { return tensor.Values[E](at("Upstream", c.upstream, i)) }
 
 // Needs reports whether the gradient of the i-th input is wanted.
 func (c *Context[E]) Needs(i int) bool {
-	at("input", c.inputs, i)
+	at("Needs", c.inputs, i)
 	return c.needs[i]
 }
 
 // Gradient returns the gradient of the i-th input, to fill in. It starts as zeros, and every call gives the same slice. A
 // rule must ask for each gradient that is needed, even one that it leaves zero.
 func (c *Context[E]) Gradient(i int) []E {
-	if x := at("input", c.inputs, i); c.grads[i] == nil {
+	if x := at("Gradient", c.inputs, i); c.grads[i] == nil {
 		c.grads[i] = make([]E, x.Size())
 	}
 	return c.grads[i]
