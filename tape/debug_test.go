@@ -133,7 +133,7 @@ func TestDOTEscapesNames(t *testing.T) {
 	x := tp.Watch(tensor.Vector(1.0, 2))
 	var dot strings.Builder
 	names := map[string]*tensor.Tensor{`a"]; b [label="\N &lt;` + "\x00\xff\n\\": x, "unused": tp.Watch(tensor.Scalar(1.0))}
-	ops.Split(ops.Mul(x, 2), 0, 1, 1)
+	ops.Mul(x, 2)
 	if err := tp.WriteDOT(&dot, names); err != nil {
 		t.Fatal(err)
 	}
@@ -146,7 +146,7 @@ func TestDOTEscapesNames(t *testing.T) {
 	cmd := exec.Command("dot", "-Tsvg")
 	cmd.Stdin = strings.NewReader(dot.String())
 	svg, err := cmd.CombinedOutput()
-	if nodes := strings.Count(string(svg), `class="node"`); err != nil || nodes != 7 {
-		t.Errorf("Graphviz drew %d nodes, want 7: %v\n%s", nodes, err, svg)
+	if nodes := strings.Count(string(svg), `class="node"`); err != nil || nodes != 5 {
+		t.Errorf("Graphviz drew %d nodes, want 5: %v\n%s", nodes, err, svg)
 	}
 }

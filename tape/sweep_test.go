@@ -201,8 +201,9 @@ func TestGoroutinesShareATape(t *testing.T) {
 func program(seed uint64) func(...*tensor.Tensor) []*tensor.Tensor {
 	return func(values ...*tensor.Tensor) []*tensor.Tensor {
 		r := rand.New(rand.NewPCG(seed, 0))
+		add := ops.Add[*tensor.Tensor, *tensor.Tensor]
 		steps := []func(a, b *tensor.Tensor) *tensor.Tensor{
-			ops.Add, ops.Add, ops.Sub,
+			add, add, ops.Sub[*tensor.Tensor, *tensor.Tensor],
 			func(a, _ *tensor.Tensor) *tensor.Tensor { return ops.Add(a, a) },
 			func(a, _ *tensor.Tensor) *tensor.Tensor { return ops.Identity(a) },
 			func(a, b *tensor.Tensor) *tensor.Tensor { return ops.Mul(ops.Tanh(a), ops.Sin(b)) },

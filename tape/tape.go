@@ -209,6 +209,9 @@ func (t *Tape) record(c *engine.Call, out engine.Tensors, rule *engine.Rule) eng
 			t.variables.meet(engine.Header(x).Origin, t.level)
 		}
 	}
+	if c.Op.Custom {
+		t.variables.meetCaptured(c, &out, t.level)
+	}
 	t.log.add(c, handles, rule, t.level)
 	return handles
 }
