@@ -47,13 +47,16 @@ func furtherCases() []reference.Case {
 	}
 }
 
-// samples returns, for each op, the cases that run it alone and succeed.
+// samples returns, for each op, cases that run it alone and succeed.
 func samples(t *testing.T) map[string][]reference.Case {
 	all := furtherCases()
 	caseFiles(t, func(_ string, cases []reference.Case) { all = append(all, cases...) })
 	byOp := map[string][]reference.Case{}
 	for _, c := range all {
-		if len(c.Steps) == 1 && !c.Error {
+		if len(c.Steps) > 1 { // only its first step is of use, and the expected results are not that step's
+			c = reference.Case{Name: c.Name, Inputs: c.Inputs, Steps: c.Steps[:1], Error: c.Error}
+		}
+		if !c.Error {
 			byOp[c.Steps[0].Op] = append(byOp[c.Steps[0].Op], c)
 		}
 	}
@@ -126,13 +129,14 @@ func inDType(c reference.Case, dtype tensor.DType) reference.Case {
 	}
 	c.Inputs = slices.Clone(c.Inputs)
 	for i, x := range c.Inputs {
-		if x.DType() == main && main.IsTrainable() && !dtype.IsTrainable() {
-			x = ops.Add(ops.Abs(x), 1) // no integer op objects to that
-		} else if x.DType() == main && !dtype.IsComplex() {
-			x = ops.Real(x)
-		}
-		if c.Inputs[i].DType() == main {
+		switch {
+		case x.DType() != main:
+		case main.IsTrainable() && !dtype.IsTrainable():
+			c.Inputs[i] = ops.Cast(ops.Add(ops.Abs(x), 1), dtype) // no integer op objects to a positive number
+		case dtype.IsComplex():
 			c.Inputs[i] = ops.Cast(x, dtype)
+		default:
+			c.Inputs[i] = ops.Cast(ops.Real(x), dtype)
 		}
 	}
 	return c
