@@ -1,0 +1,51 @@
+package nn
+
+import (
+	"maps"
+
+	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/tape"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+// Checkpoint is [tape.Checkpoint] for part of a model: it returns f's results, and the backward pass runs f again instead
+// of keeping its intermediates. f must use the pass that it is given. Dropout repeats its masks, and what f proposes or
+// reports counts once.
+func (p *Pass) Checkpoint(f func(p *Pass, inputs ...*tensor.Tensor) []*tensor.Tensor, inputs ...*tensor.Tensor) []*tensor.Tensor {
+	p.usable("Pass.Checkpoint").mu.Lock()
+	before := maps.Clone(p.proposals)
+	p.mu.Unlock()
+	replaying := false
+	outputs := tape.Checkpoint(tape.Env{Reader: p.reader, Generator: p.generator}, func(env tape.Env, inputs ...*tensor.Tensor) []*tensor.Tensor {
+		q := *p
+		q.reader, q.run = env.Reader, &run{generator: env.Generator, scope: p.scope, proposals: maps.Clone(before)}
+		outputs := f(&q, inputs...)
+		if !replaying {
+			p.adopt(q.run, before)
+		}
+		return outputs
+	}, inputs...)
+	replaying = true
+	return outputs
+}
+
+// adopt takes what a checkpointed function has noted, out of the scope that ends with it.
+func (p *Pass) adopt(r *run, before map[*tensor.Variable]*tensor.Tensor) {
+	lasting := func(x *tensor.Tensor) *tensor.Tensor {
+		if p.scope == nil && engine.Header(x).Scope == nil {
+			return x
+		}
+		return engine.Tensor(engine.Header(x).Copy(engine.Scope(p.scope)))
+	}
+	for v, value := range r.proposals {
+		if value != before[v] {
+			p.Propose(v, lasting(value))
+		}
+	}
+	for name, value := range r.metrics {
+		p.Report(name, lasting(value))
+	}
+	if r.denominator != nil {
+		p.SetDenominator(lasting(r.denominator))
+	}
+}
