@@ -111,13 +111,13 @@ func TestCheckpointLosesNothingInSilence(t *testing.T) {
 func peakOfChain(tb testing.TB, wrap func(block) block, scoped bool, every int) int {
 	const width = 64
 	g := tensor.NewGenerator(1)
-	w, x := tensor.NewVariable(g.Normal(tensor.Float32, 0, 0.1, width, width)), g.Normal(tensor.Float32, 0, 1, 512, width)
+	w, x := tensor.NewVariable(g.Normal(tensor.Float32, 1, 0.1, width)), g.Normal(tensor.Float32, 0, 1, 512, width)
 	base, peak := liveBytes(), 0
 	probe := func(*tensor.Tensor) *tensor.Tensor { peak = max(peak, liveBytes()-base); return nil }
 	tenLayers := wrap(func(env tape.Env, in ...*tensor.Tensor) []*tensor.Tensor {
 		h := in[0]
 		for i := 1; i <= 10; i++ {
-			if h = ops.Tanh(ops.MatMul(h, env.Read(w))); i%every == 0 {
+			if h = ops.Tanh(ops.Mul(h, env.Read(w))); i%every == 0 {
 				h = tape.Hook(h, probe)
 			}
 		}

@@ -53,7 +53,7 @@ func TestShapesOfGraphs(t *testing.T) {
 }
 
 func TestUnusedOutput(t *testing.T) {
-	f := func(x *tensor.Tensor) *tensor.Tensor { return cube(ops.Split(x, 0, 1, 1, 1)[1]) }
+	f := func(x *tensor.Tensor) *tensor.Tensor { return cube(ops.IdentityN(ops.Unstack(x, 0)...)[1]) }
 	x := tensor.Vector(1.0, 2, 3)
 	want(t, tape.Grad(f)(x), 0, 12, 0)
 	want(t, tape.Grad(tape.Grad(f))(x), 0, 12, 0)

@@ -108,3 +108,30 @@ func TestTransformsRefuseBadArguments(t *testing.T) {
 		wantError(t, tensor.Try(f), words)
 	}
 }
+
+func BenchmarkTransforms(b *testing.B) {
+	f := func(x *tensor.Tensor) *tensor.Tensor {
+		for range 20 {
+			x = ops.Tanh(ops.Add(ops.Square(x), x))
+		}
+		return x
+	}
+	x := list(tensor.Linspace(tensor.Float64, -1, 1, 1000))
+	for _, c := range []struct {
+		name string
+		run  func()
+	}{
+		{"value", func() { f(x[0]) }},
+		{"VJP", func() { tape.VJP(f, x, x) }},
+		{"JVP", func() { tape.JVP(f, x, x) }},
+		{"HVP", func() { tape.HVP(f, x, x) }},
+		{"anomalies", func() { tape.VJP(f, x, x, tape.DetectAnomalies()) }},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				c.run()
+			}
+		})
+	}
+}
