@@ -43,7 +43,7 @@ func (t *trial) blame() []Culprit {
 }
 
 func (st step) culprit(cause Cause) Culprit {
-	return Culprit{Cause: cause, Op: st.call.Op.Name, File: st.position.file, Line: st.position.line}
+	return Culprit{Cause: cause, Op: st.call.Op.Name, File: st.position.File, Line: st.position.Line}
 }
 
 func (c Culprit) sameCall(other Culprit) bool {

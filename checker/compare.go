@@ -104,7 +104,7 @@ func (c *comparison) measure(l line) func(float64) rung {
 // checkElement compares one element, and notes any flaw.
 func (c *comparison) checkElement(k, i int) Finding {
 	f := c.judgeElement(k, i, c.gradients[k][i])
-	if f.excused && c.ask != nil && max(math.Abs(f.rule), math.Abs(f.value)) > 1000*c.epsilon {
+	if f.excused && c.ask != nil && max(math.Abs(f.rule), math.Abs(f.value)) > c.margin*c.epsilon {
 		if closer := c.narrowed(f); closer != nil {
 			if again := closer.judgeElement(k, i, closer.gradients[k][i]); again.finding == Mismatch {
 				f = again

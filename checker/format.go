@@ -45,7 +45,7 @@ func describe(p Pattern, factor float64) string {
 // String says what the culprit did, and where.
 func (c Culprit) String() string {
 	const cut = "every rule is right, but the gradient was cut"
-	call := fmt.Sprintf("%s, called at %v", c.Op, position{c.File, c.Line})
+	call := fmt.Sprintf("%s, called at %s:%d", c.Op, c.File, c.Line)
 	switch {
 	case c.Cause == WrongRule && c.Pattern != NoPattern:
 		return fmt.Sprintf("wrong rule (%s): %s", describe(c.Pattern, c.Factor), call)
@@ -66,7 +66,7 @@ func (c Culprit) String() string {
 var advice = map[Finding]string{
 	Nondeterministic: "the same inputs gave other outputs; draw random keys outside the function",
 	NonFinite:        "a value or a derivative is NaN or infinite; move the inputs inside the function's domain",
-	Jump:             "the function leaps at the finest steps, so it has no derivative here; move the inputs a little",
+	Jump:             "the function is not continuous, so it has no derivative here; move the inputs a little",
 	Corner:           "the slopes on the two sides differ, so there is no derivative here; move the inputs a little",
 	Faint:            "the derivative is lost in the function's rounding; remove large offsets, or check a smaller part",
 }

@@ -1,6 +1,9 @@
 package checker
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A claim is what the rules say of the derivative along one line.
 type claim struct {
@@ -43,10 +46,17 @@ func (p precision) weigh(s *survey, c claim, reach float64) judgement {
 	if !found {
 		return judgement{estimate: estimate{value: math.NaN()}, finding: NonFinite}
 	}
+	if s.jump() > p.margin*max(s.noise, s.last.rounding, p.epsilon) {
+		return judgement{estimate: best, finding: Jump}
+	}
 	if e, found := s.corner(max(c.slack, p.tolerance*c.size)); found {
 		return judgement{estimate: e, finding: Corner}
 	}
 	agrees := func(e estimate) bool { return math.Abs(e.value-c.value) <= safety*e.bar()+c.slack }
+	// The best estimate may be too fine to be clear of the function's rounding, when a coarser one is not.
+	refutes := func(e estimate) bool {
+		return (e == best || e.step > best.step && e.resolved() && !e.overruled) && p.refutes(s, e, c)
+	}
 	j := judgement{estimate: best}
 	if !agrees(best) {
 		// Rounding makes a staircase of a smooth function. Its treads mislead the fine steps, and not the coarse ones.
@@ -56,17 +66,14 @@ func (p precision) weigh(s *survey, c claim, reach float64) judgement {
 		switch {
 		case found && (best.flat || !coarse.overruled):
 			j.estimate = coarse
-		case !found && p.refutes(s, best, c):
+		case !found && slices.ContainsFunc(s.estimates, refutes):
 			return judgement{estimate: best, finding: Mismatch}
 		default:
 			j.excused, j.spread = true, math.Abs(best.value-c.value)
 		}
 	}
-	switch {
-	case p.negligible(s, j.estimate, c, reach):
-	case !j.flat && s.last.step < j.step/100 && s.rough(s.noise):
-		j.finding = Jump
-	case !(j.bar() <= max(p.sharpness*c.size, p.sharpness*c.largest/10, p.tolerance*s.variation/reach)):
+	sharp := j.bar() <= max(p.sharpness*c.size, p.sharpness*c.largest/10, p.tolerance*s.variation/reach)
+	if !sharp && !p.negligible(s, j.estimate, c, reach) {
 		j.finding = Faint
 	}
 	return j
@@ -74,10 +81,10 @@ func (p precision) weigh(s *survey, c claim, reach float64) judgement {
 
 // refutes reports whether an estimate that disagrees with a claim does so beyond doubt.
 func (p precision) refutes(s *survey, e estimate, c claim) bool {
-	if !e.resolved() && s.rough(p.epsilon) {
+	if !e.resolved() && s.roughness() > p.margin*s.last.rounding {
 		return false // the function is too wild for any step to follow
 	}
-	doubt := s.doubt(e.step) + 1000*p.epsilon*c.largest
+	doubt := s.doubt(e.step) + p.margin*p.epsilon*c.largest
 	if e.flat {
 		doubt += roundings * p.epsilon / e.step // a kernel may have added the change to a number like 1
 	}
@@ -95,5 +102,5 @@ func (p precision) negligible(s *survey, e estimate, c claim, reach float64) boo
 		noise = max(noise, p.epsilon)
 	}
 	size := max(c.size, math.Abs(e.value), e.bar())
-	return size*reach <= 1000*noise && size <= p.tolerance*max(1, c.largest)
+	return size*reach <= p.margin*noise && size <= p.tolerance*max(1, c.largest)
 }

@@ -10,7 +10,7 @@ const (
 	ratio = math.E
 	// safety is how many error bars apart two values must be to differ.
 	safety = 4
-	// roundings is how many times its typical rounding error a function may be off by.
+	// roundings is how many times its typical rounding error a single value may be off by.
 	roundings = 16
 )
 
@@ -22,6 +22,9 @@ type rung struct {
 	rounding float64 // of the outputs that moved, in the function's units
 	flat     bool    // no output moved
 }
+
+// move returns about how far the function moves over the rung's step.
+func (r rung) move() float64 { return (math.Abs(r.slope) + math.Abs(r.gap)) * r.step }
 
 // limitSlope extrapolates two central differences, whose errors go as the square of the step, to a step of zero.
 func limitSlope(coarse, fine rung) float64 {
@@ -120,14 +123,14 @@ func (l *ladder) descend(from int, done func(least float64, last rung) bool) sur
 			continue
 		}
 		if s.variation == 0 {
-			s.variation = (math.Abs(r.slope) + math.Abs(r.gap)) * r.step
+			s.variation = r.move()
 		}
 		if run = append(run, r); len(run) >= window {
 			if e := newEstimate(run[len(run)-window:]); finite(e.bar()) {
 				s.estimates, least = append(s.estimates, e), min(least, e.bar())
 			}
 		}
-		s.last = r
+		s.previous, s.last = s.last, r
 		if r.flat && (r.step <= l.first || l.glance().flat) {
 			s.estimates = append(s.estimates, estimate{step: r.step, spread: l.noise / r.step, flat: true})
 			break
@@ -145,7 +148,8 @@ type survey struct {
 	estimates []estimate
 	noise     float64
 	variation float64 // how far the function moved over the widest step
-	last      rung
+
+	previous, last rung // the two finest
 }
 
 // reconcile lets the finer estimates correct the coarser. Noise that shows at a fine step is there at a coarse one too,
@@ -163,7 +167,7 @@ func (s *survey) reconcile() {
 }
 
 // doubt returns the most that rounding inside the function may add to a difference at a step.
-func (s *survey) doubt(step float64) float64 { return roundings * s.noise / step }
+func (s *survey) doubt(step float64) float64 { return safety * s.noise / step }
 
 // least returns the estimate with the least error among those that are fit.
 func (s *survey) least(fit func(estimate) bool) (best estimate, found bool) {
@@ -192,10 +196,20 @@ func (s *survey) corner(size float64) (estimate, bool) {
 	return estimate{}, false
 }
 
-// rough reports whether the function still leaps about at the finest steps, by far more than its rounding.
-func (s *survey) rough(noise float64) bool {
-	e := s.estimates[len(s.estimates)-1]
-	return !e.flat && e.spread*e.step > 1000*max(noise, s.last.rounding)
+// roughness returns how far the function strays from a smooth curve at the finest steps.
+func (s *survey) roughness() float64 {
+	if e := s.estimates[len(s.estimates)-1]; !e.flat {
+		return e.spread * e.step
+	}
+	return 0
+}
+
+// jump returns how far the function moves over the finest step, if that is as far as over the step before.
+func (s *survey) jump() float64 {
+	if move := s.last.move(); math.Abs(s.previous.move()-move) < move/10 {
+		return move
+	}
+	return 0
 }
 
 // confirms reports whether e holds as far down as the glance, which a brief descent may not have reached.

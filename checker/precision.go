@@ -15,11 +15,12 @@ type precision struct {
 	tiny      float64 // the least step worth taking
 	tolerance float64 // the relative error that a right rule may have
 	sharpness float64 // the widest relative error bar that can support a pass
+	margin    float64 // how many roundings still count as nothing
 }
 
 func newPrecision(dtype tensor.DType, epsilon, tiny float64) precision {
 	tolerance := math.Pow(epsilon, 0.4)
-	return precision{dtype, epsilon, tiny, tolerance, max(1e-3, 3*tolerance)}
+	return precision{dtype, epsilon, tiny, tolerance, max(1e-3, 3*tolerance), math.Pow(epsilon, -0.2)}
 }
 
 var (

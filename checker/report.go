@@ -35,9 +35,9 @@ const (
 	Mismatch         Finding = iota + 1 // the rule and the differences disagree
 	Nondeterministic                    // the same inputs gave other outputs
 	NonFinite                           // an input, an output or a derivative is NaN or infinite
-	Jump                                // the function is not continuous, or varies faster than any step can follow
+	Jump                                // the function is not continuous
 	Corner                              // the slopes on the two sides differ
-	Faint                               // the derivative cannot be told from rounding noise
+	Faint                               // the derivative cannot be told from noise
 )
 
 // A Pattern is what the wrong elements of a gradient have in common.

@@ -1,11 +1,7 @@
 package checker
 
 import (
-	"fmt"
-	"reflect"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/gradtape/gradtape/internal/engine"
@@ -55,51 +51,13 @@ func (s *spy) run(sub *subject, inputs []*tensor.Tensor) (outputs []*tensor.Tens
 	return outputs, followed
 }
 
-// rounding returns the typical rounding error of the outputs, weighted by a seed, and the coarsest precision on the way to
-// them. Each intermediate value contributes its own rounding times its gradient, so cancellation is accounted for.
-func (s *subject) rounding(seed []float64) (float64, precision) {
-	tp := s.newTape()
-	defer tp.Close()
-	inputs, values := s.watch(tp, s.inputs)
-	var watcher spy
-	watcher.see = func(c engine.Call, _ []bool) engine.Tensors {
-		out := engine.Run(c)
-		watcher.mu.Lock()
-		defer watcher.mu.Unlock()
-		values = append(values, out.Slice()...)
-		return out
-	}
-	outputs, _ := watcher.run(s, inputs)
-	level := engine.Header(values[0]).Level
-	values = slices.DeleteFunc(values, func(y *tensor.Tensor) bool {
-		return engine.Header(y).Check() != nil || engine.Header(engine.Live(y)).Level != level
-	})
-	var noise norm
-	p := double
-	add := func(y *tensor.Tensor, gradient []float64) {
-		epsilon := precisions[y.DType()].epsilon
-		for i, x := range flatten(y) {
-			noise.add(epsilon * x * gradient[i])
-		}
-		p = p.coarser(y.DType())
-	}
-	seeds := unflattenAll(seed, outputs)
-	for i, g := range query(tp, outputs, seeds, values) {
-		add(values[i], flatten(g))
-	}
-	for i, y := range outputs {
-		add(y, flatten(seeds[i]))
-	}
-	return noise.value(), p
-}
-
 // A step is one op as it really ran.
 type step struct {
 	call     engine.Call // with bare inputs
 	outputs  []*tensor.Tensor
 	followed []bool // for each input, whether ops lead to it from a checked input
 	watched  []bool // whether a gradient flows back that way too
-	position position
+	position engine.Position
 }
 
 // A history is one run of a subject.
@@ -123,7 +81,7 @@ func (s *subject) history(inputs []*tensor.Tensor, alter func(n int, c *engine.C
 			alter(n, &c)
 		}
 		out := engine.Run(c)
-		st := step{call: engine.Call{Op: c.Op, Attrs: c.Attrs}, followed: followed, position: userCall()}
+		st := step{call: engine.Call{Op: c.Op, Attrs: c.Attrs}, followed: followed, position: engine.Callers().User()}
 		for _, x := range c.In.Slice() {
 			st.call.In.Append(bare(x))
 			st.watched = append(st.watched, engine.Recorded(x))
@@ -142,30 +100,4 @@ func (s *subject) history(inputs []*tensor.Tensor, alter func(n int, c *engine.C
 	})
 	h.steps = slices.DeleteFunc(h.steps, func(st step) bool { return st.call.Op == nil }) // panicked, and was recovered
 	return h, err
-}
-
-// A position is a place in a source file.
-type position struct {
-	file string
-	line int
-}
-
-func (p position) String() string { return fmt.Sprintf("%s:%d", p.file, p.line) }
-
-var library = strings.TrimSuffix(reflect.TypeFor[position]().PkgPath(), "checker")
-
-// userCall returns the innermost call on the stack that is neither the library's nor Go's.
-func userCall() position {
-	var callers [128]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
-	for more := true; more; {
-		var f runtime.Frame
-		f, more = frames.Next()
-		path, ours := strings.CutPrefix(f.Function, library)
-		ours = ours && !strings.HasPrefix(path, "examples/") && !strings.HasSuffix(f.File, "_test.go")
-		if !ours && !strings.HasPrefix(f.Function, "runtime.") && !strings.HasPrefix(f.Function, "reflect.") {
-			return position{f.File, f.Line}
-		}
-	}
-	return position{}
 }

@@ -47,9 +47,9 @@ func protect(f func()) (err error) {
 		case *tensor.Error:
 			err = cause
 		case error:
-			err = fmt.Errorf("panic at %v: %w", userCall(), cause)
+			err = fmt.Errorf("panic at %v: %w", engine.Callers().User(), cause)
 		default:
-			err = fmt.Errorf("panic at %v: %v", userCall(), cause)
+			err = fmt.Errorf("panic at %v: %v", engine.Callers().User(), cause)
 		}
 	}()
 	f()

@@ -46,7 +46,7 @@ func (s *subject) try() (*trial, error) {
 		a, _, err := s.ask(seed)
 		return a, err
 	}
-	if t.run(s.everyElement); t.unsteadyAt < 0 {
+	if t.run(s.everyElement); t.unsteadyAt < 0 && s.ctx.Err() == nil {
 		err = protect(func() {
 			t.testLinearity()
 			if s.forward && !t.failed() {

@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"math"
 	"math/cmplx"
-	"path"
-	"reflect"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -126,12 +123,11 @@ func peek(x *tensor.Tensor) []complex128 {
 // A callSite is where and on what an op was called.
 type callSite struct {
 	inputs []engine.Arg // without their values
-	stack  []uintptr
+	stack  engine.Stack
 }
 
 func newCallSite(c *engine.Call) callSite {
-	var stack [128]uintptr
-	site := callSite{stack: slices.Clone(stack[:runtime.Callers(3, stack[:])])}
+	site := callSite{stack: engine.Callers()}
 	for i := range c.In.Len() {
 		h := engine.Header(c.In.At(i))
 		site.inputs = append(site.inputs, engine.Arg{Shape: h.Shape, Kind: h.Kind})
@@ -144,16 +140,5 @@ func (site callSite) String() string {
 	for i, x := range site.inputs {
 		inputs[i] = fmt.Sprintf("%v %v", tensor.DType(x.Kind), x.Shape)
 	}
-	frames := runtime.CallersFrames(site.stack)
-	frame, more := frames.Next()
-	for more && inLibrary(frame) {
-		frame, more = frames.Next()
-	}
-	return fmt.Sprintf("called on %s at %s:%d", strings.Join(inputs, ", "), frame.File, frame.Line)
-}
-
-// inLibrary reports whether a frame is the library's own, and not its user's, a test's or an example's.
-func inLibrary(frame runtime.Frame) bool {
-	name, inModule := strings.CutPrefix(frame.Function, path.Dir(reflect.TypeFor[Tape]().PkgPath())+"/")
-	return inModule && !strings.HasPrefix(name, "examples/") && !strings.HasSuffix(frame.File, "_test.go")
+	return fmt.Sprintf("called on %s at %v", strings.Join(inputs, ", "), site.stack.User())
 }

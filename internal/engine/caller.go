@@ -1,0 +1,45 @@
+package engine
+
+import (
+	"fmt"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// A Stack is the calls that led to some point, the innermost first.
+type Stack []uintptr
+
+// Callers returns the stack of its caller.
+func Callers() Stack {
+	var stack [128]uintptr
+	return slices.Clone(stack[:runtime.Callers(2, stack[:])])
+}
+
+// A Position is a place in a source file.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
+
+// User returns the innermost call that is a user's, a test's or an example's, and not the library's or the runtime's.
+func (s Stack) User() Position {
+	frames := runtime.CallersFrames(s)
+	frame, more := frames.Next()
+	for more && inLibrary(frame) {
+		frame, more = frames.Next()
+	}
+	return Position{frame.File, frame.Line}
+}
+
+var modulePrefix = strings.TrimSuffix(reflect.TypeFor[Stack]().PkgPath(), "internal/engine")
+
+func inLibrary(frame runtime.Frame) bool {
+	if name, inModule := strings.CutPrefix(frame.Function, modulePrefix); inModule {
+		return !strings.HasPrefix(name, "examples/") && !strings.HasSuffix(frame.File, "_test.go")
+	}
+	return strings.HasPrefix(frame.Function, "runtime.") || strings.HasPrefix(frame.Function, "reflect.")
+}
