@@ -20,7 +20,8 @@ import (
 
 var update = flag.Bool("update", false, "rewrite docs/ops.md")
 
-// furtherCases are samples of the ops that have no reference case. Their values are tested beside the ops.
+// furtherCases are samples of the ops that have no reference case, or none that suits every dtype.
+// Their values are tested beside the ops.
 func furtherCases() []reference.Case {
 	gen := tensor.NewGenerator(1)
 	draw := func(shape ...int) *tensor.Tensor { return gen.Uniform(tensor.Float64, 0.1, 0.9, shape...) }
@@ -33,9 +34,11 @@ func furtherCases() []reference.Case {
 	}
 	random := attr.List{attr.DType("dtype", tensor.Float64), attr.Shape("shape", 3)}
 	return []reference.Case{
+		sample("Cast", attr.List{attr.DType("dtype", tensor.Complex128)}, draw(2)),
 		sample("Dropout", attr.List{attr.Float("rate", 0.5)}, draw(6), gen.Key()),
 		sample("LSTM", nil, draw(2, 3, 8), draw(8, 2), draw(2, 2), draw(2, 2)),
 		sample("OnesLike", nil, draw(2)),
+		sample("Pad", attr.List{attr.Ints("before", 1), attr.Ints("after", 0), attr.Float("value", 0)}, draw(2)),
 		sample("RandomBernoulli", nil, draw(3), gen.Key()),
 		sample("RandomCategorical", nil, draw(2, 3), gen.Key()),
 		sample("RandomNormal", random, gen.Key()),
