@@ -22,7 +22,12 @@ func (p product) times(x float64) product {
 	return product{fraction, p.exponent + exponent + carry}
 }
 
-func (p product) value() float64 { return math.Ldexp(p.fraction, p.exponent) }
+func (p product) value() float64 {
+	if p.fraction == 0 {
+		return 0 // not -0, whose sign would be an accident of pivoting
+	}
+	return math.Ldexp(p.fraction, p.exponent)
+}
 
 func (lu LU) det(i int) product {
 	det, m := one, lu.factors.at(i)

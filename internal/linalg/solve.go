@@ -21,9 +21,24 @@ func Factor(a Batch) LU {
 	lu := LU{a, make([]int, a.count*a.rows)}
 	a.eachFinite(func(i int, m matrix) bool {
 		lapack64.Getrf(m, lu.swaps(i))
-		return true
+		return !hasSubnormalPivot(m)
 	}, a)
 	return lu
+}
+
+// hasSubnormalPivot reports whether elimination divided by a subnormal number, which gonum's Dgetf2 gets wrong.
+func hasSubnormalPivot(factors matrix) bool {
+	for j := range factors.Cols {
+		if math.Abs(factors.Data[j*factors.Stride+j]) >= 0x1p-1022 {
+			continue
+		}
+		for i := j + 1; i < factors.Rows; i++ {
+			if factors.Data[i*factors.Stride+j] != 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (lu LU) swaps(i int) []int { return lu.pivots[i*lu.factors.rows:][:lu.factors.rows] }
