@@ -35,7 +35,13 @@ var spareLogs = sync.Pool{New: func() any { return new(log) }}
 
 func newLog() *log { return spareLogs.Get().(*log) }
 
+// oversized reports whether a list's room is left from a far longer tape. A loop of short ones must not keep it for ever.
+func oversized[E any](list []E) bool { return cap(list) > max(1<<16, 8*len(list)) }
+
 func (l *log) recycle() {
+	if oversized(l.args) {
+		return
+	}
 	clear(l.entries)
 	clear(l.args)
 	*l = log{l.entries[:0], l.args[:0], l.uses[:0]}

@@ -112,6 +112,9 @@ func (s *sweep) end() {
 }
 
 func (s *sweep) recycle() {
+	if oversized(s.slots) {
+		return
+	}
 	clear(s.slots)
 	*s = sweep{slots: s.slots[:0], path: s.path[:0]}
 	spareSweeps.Put(s)
