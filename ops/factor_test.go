@@ -48,6 +48,22 @@ func TestFactorsMultiplyBack(t *testing.T) {
 	}
 }
 
+func TestFactorsAtExtremeScalesAndLowRank(t *testing.T) {
+	for _, scale := range []float64{1e-300, 1e-160, 1, 1e160, 1e300} {
+		for _, size := range [][3]int{{4, 4, 4}, {4, 0, 4}, {9, 2, 3}, {3, 2, 9}, {6, 1, 5}, {5, 5, 6}} {
+			a := ops.MatMul(gaussian(1, size[0], size[1]), gaussian(2, size[1], size[2]))
+			expect := func(what string, got, want *tensor.Tensor) {
+				expectTensor(t, fmt.Sprint(what, size, scale), ops.Div(got, scale), want, 1e-12)
+			}
+			expect("QR", ops.MatMul(ops.QR(ops.Mul(a, scale))), a)
+			u, s, vt := ops.SVD(ops.Mul(a, scale))
+			expect("SVD", ops.MatMul(ops.Mul(u, s), vt), a)
+			values, vectors := ops.Eigh(ops.Mul(gram(a), scale))
+			expect("Eigh", ops.MatMul(ops.Mul(vectors, values), ops.Transpose(vectors)), gram(a))
+		}
+	}
+}
+
 // ofMatrix has each solver and factorisation as a function of one matrix.
 var ofMatrix = map[string]func(a *tensor.Tensor) *tensor.Tensor{
 	"Cholesky":        ops.Cholesky,
@@ -155,11 +171,13 @@ func TestLinearAlgebraAtCorners(t *testing.T) {
 	}
 }
 
-func TestSolversRefuse(t *testing.T) {
+func TestLinearAlgebraRefuses(t *testing.T) {
 	a, batch := tensor.Identity(tensor.Float64, 2), tensor.New([]float64{1, 0}, 2, 1, 1)
 	expectRefusals(t, []refusal{
 		{"Inverse", "matrix 1 in the batch of shape [2 1 1] is singular", func() { ops.Inverse(batch) }},
 		{"Cholesky", "matrix 1 in the batch", func() { ops.Cholesky(batch) }},
+		{"MatMul", "a vector cannot be transposed", func() { ops.MatMulWith(a, gaussian(1, 2), ops.MatMulOptions{TransposeB: true}) }},
+		{"MatMul", "leading axes", func() { ops.MatMul(batch, gaussian(1, 3, 1, 1)) }},
 		{"Det", "not square", func() { ops.Det(gaussian(1, 2, 3)) }},
 		{"SVD", "not a matrix", func() { ops.SVD(gaussian(1, 2)) }},
 		{"Solve", "b is [3]", func() { ops.Solve(a, gaussian(1, 3)) }},

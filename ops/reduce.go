@@ -96,7 +96,8 @@ func sumMiddle(y, x *tensor.Tensor, n, inner int) {
 	}
 }
 
-// Mean averages x along the axes, as [Sum] adds it up. The mean of nothing is NaN. It panics on integers and bools.
+// Mean averages x along the axes, as [Sum] adds it up, even where the sum overflows. The mean of nothing is NaN.
+// It panics on integers and bools.
 func Mean(x *tensor.Tensor, axes ...int) *tensor.Tensor {
 	return engine.Apply(meanOp, reduction(axes), x)
 }
@@ -106,22 +107,32 @@ var meanOp = &engine.Op{Name: "Mean", Widen: true, Kernel: func(c engine.Call) e
 	if !x.DType().IsTrainable() {
 		panic(c.Errorf("dtype %v is not supported; Cast to a float dtype first", x.DType()))
 	}
-	y := reduceAxes(&c, x, 0, sumMiddle)
-	switch count := x.Size() / max(y.Size(), 1); {
-	case count == 1: // y is a view of x
-	case x.DType() == tensor.Float32 || x.DType() == tensor.Complex64:
-		divideInPlace(engine.Reals[float32](y), count)
-	default:
-		divideInPlace(engine.Reals[float64](y), count)
+	if x.DType() == tensor.Float32 || x.DType() == tensor.Complex64 {
+		return engine.One(mean[float32](&c, x))
 	}
-	return engine.One(y)
+	return engine.One(mean[float64](&c, x))
 }}
 
-func divideInPlace[E kernel.Float](x []E, count int) {
-	if len(x) > 0 {
-		kernel.Div(x, x, []E{E(count)})
+func mean[E kernel.Float](c *engine.Call, x *tensor.Tensor) *tensor.Tensor {
+	y := reduceAxes(c, x, 0, sumMiddle)
+	if y.Size() == x.Size() || y.Size() == 0 { // y may be a view of x
+		return y
 	}
+	means, count := engine.Reals[E](y), x.Size()/y.Size()
+	kernel.Div(means, means, []E{E(count)})
+	if count == 0 || isFinite(kernel.Sum(means)) {
+		return y
+	}
+	// A sum may have overflowed where its mean does not.
+	for i, v := range engine.Reals[E](reduceAxes(c, Div(x, count), 0, sumMiddle)) {
+		if !isFinite(means[i]) {
+			means[i] = v
+		}
+	}
+	return y
 }
+
+func isFinite[E kernel.Float](v E) bool { return math.Abs(float64(v)) <= math.MaxFloat64 }
 
 // Prod multiplies x's elements along the axes, as [Sum] adds them, but in x's dtype. The product of nothing is 1.
 // Its derivatives are the true ones where elements are 0. It panics on bools.

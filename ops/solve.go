@@ -104,7 +104,7 @@ func whichMatrix(a *tensor.Tensor, i int) string {
 // singular matrices. It panics unless a holds square matrices of real floats.
 func Det(a *tensor.Tensor) *tensor.Tensor { return engine.Apply(detOp, nil, a) }
 
-// LogAbsDet returns Log(Abs(Det(a))), though the determinant may overflow or underflow. At a singular matrix it is -Inf,
+// LogAbsDet returns Log(Abs(Det(a))), even where the determinant overflows or underflows. At a singular matrix it is -Inf,
 // and its gradient is NaN. It panics as [Det] does.
 func LogAbsDet(a *tensor.Tensor) *tensor.Tensor { return engine.Apply(logAbsDetOp, nil, a) }
 

@@ -37,12 +37,10 @@ func unreduced(c *engine.Call, y *tensor.Tensor) *tensor.Tensor {
 
 // checkRealFloat panics in the name of op unless x has one of the four float dtypes.
 func checkRealFloat(op string, x *tensor.Tensor) {
-	switch engine.Check(op, x); {
-	case x.DType().IsComplex():
+	if engine.Check(op, x); x.DType().IsComplex() {
 		panic(engine.Errorf(op, "dtype %v is not supported; it takes real floats only", x.DType()))
-	case !x.DType().IsFloat():
-		panic(engine.Errorf(op, "dtype %v is not supported; Cast to a float dtype first", x.DType()))
 	}
+	engine.CheckFloats(op, x)
 }
 
 // Variance returns the mean squared distance of x from its mean along the axes, which are given as to [Sum]. It divides by
@@ -65,7 +63,7 @@ func VarianceWith(x *tensor.Tensor, o VarianceOptions, axes ...int) *tensor.Tens
 	})
 }
 
-// Std returns the square root of [Variance], though the squares may overflow or underflow. Its gradient is 0 where it is 0.
+// Std returns the square root of [Variance], even where the squares overflow or underflow. Its gradient is 0 where it is 0.
 func Std(x *tensor.Tensor, axes ...int) *tensor.Tensor { return StdWith(x, VarianceOptions{}, axes...) }
 
 // StdWith is [Std] with options.
@@ -94,7 +92,7 @@ func dispersion(op string, x *tensor.Tensor, o VarianceOptions, axes []int,
 	return out.At(0)
 }
 
-// Norm returns the Euclidean length of x along the axes, which are given as to [Sum], though the squares may overflow or
+// Norm returns the Euclidean length of x along the axes, which are given as to [Sum], even where the squares overflow or
 // underflow. Its gradient is 0 where it is 0. It panics as Sum does, or unless x is a float.
 func Norm(x *tensor.Tensor, axes ...int) *tensor.Tensor { return NormWith(x, NormOptions{}, axes...) }
 

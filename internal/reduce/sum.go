@@ -58,22 +58,39 @@ const (
 )
 
 func sum[E kernel.Float](dst, x []E, n, inner int) {
+	if n <= fewTerms && inner < fewColumns {
+		sumFew(dst, x, n, inner)
+		return
+	}
 	for at := 0; at < len(dst); at += inner {
 		switch block := x[at*n:][:n*inner]; {
-		case n <= fewTerms && inner < fewColumns:
-			for j := range inner {
-				total := block[j]
-				for i := j + inner; i < len(block); i += inner {
-					total += block[i]
-				}
-				dst[at+j] = total
-			}
 		case inner == 1:
 			dst[at] = kernel.Sum(block)
 		case inner < fewColumns && n >= 4*folded:
 			sumNarrow(dst[at:][:inner], block)
 		default:
 			kernel.SumRows(dst[at:][:inner], block, n, inner)
+		}
+	}
+}
+
+func sumFew[E kernel.Float](dst, x []E, n, inner int) {
+	if inner == 1 {
+		for i := range dst {
+			total := x[i*n]
+			for _, v := range x[i*n+1 : i*n+n] {
+				total += v
+			}
+			dst[i] = total
+		}
+		return
+	}
+	for ; len(dst) > 0; dst, x = dst[inner:], x[n*inner:] {
+		for j, total := range x[:inner] {
+			for i := j + inner; i < n*inner; i += inner {
+				total += x[i]
+			}
+			dst[j] = total
 		}
 	}
 }
