@@ -68,7 +68,7 @@ func TestCheckModel(t *testing.T) {
 
 func TestModelWithCapturedData(t *testing.T) {
 	m := newClassifier(6, 4, 3)
-	r, err := checker.CheckModel(func(r tensor.Reader, _ ...T) T { return m.loss(r, m.batch...) }, nil, checker.Tolerate(checker.Faint))
+	r, err := checker.CheckModel(func(r tensor.Reader, _ ...T) T { return m.loss(r, m.batch...) }, nil)
 	if err != nil || r.Verdict != checker.Pass || r.Precision != tensor.Float32 {
 		t.Errorf("got %v, %v; want a pass in float32", r, err)
 	}
