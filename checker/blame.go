@@ -26,7 +26,7 @@ func (t *trial) blame() []Culprit {
 		}
 		switch alone, err := t.alone(st).try(); {
 		case err != nil: // it has no float output or no rule, so no gradient passed through it
-		case alone.failed():
+		case alone.failed() && !alone.onStairs(st.call.Op):
 			culprit.Pattern, culprit.Factor = alone.pattern()
 			wrong = append(wrong, culprit)
 		case doubtful == nil && slices.ContainsFunc(alone.flaws, func(f flaw) bool { return f.finding != Faint }):
@@ -40,6 +40,14 @@ func (t *trial) blame() []Culprit {
 		return []Culprit{cut}
 	}
 	return doubtful
+}
+
+// onStairs reports whether a built-in op's only fault is a zero gradient at numbers so large that no step can tell Floor
+// and its kin from the identity.
+func (t *trial) onStairs(op *engine.Op) bool {
+	return op.Rule == nil && t.upstream == NoPattern && !slices.ContainsFunc(t.mismatches(), func(f flaw) bool {
+		return f.rule != 0 || math.Abs(t.blocks[f.block].values[f.offset])*t.margin*t.epsilon < 0.1
+	})
 }
 
 func (st step) culprit(cause Cause) Culprit {

@@ -121,6 +121,7 @@ func TestFindings(t *testing.T) {
 		"corner in many":   {chain(ops.Abs, total), with(0), checker.Corner, 700},
 		"jump":             {ops.Floor, tensor.Vector(0.5, 2), checker.Jump, 1},
 		"jump on a stair":  {ops.Floor, tensor.Vector(0.5, 173200), checker.Jump, 1},
+		"beyond fractions": {ops.Floor, tensor.Vector(1e20), checker.Corner, 0},
 		"small jump":       {func(x T) T { return ops.Add(x, ops.Mul(ops.Floor(x), 1e-7)) }, tensor.Vector(0.5, 2), checker.Jump, 1},
 		"jump in many":     {ops.Floor, with(2), checker.Jump, 700},
 		"NaN input":        {ops.Sin, tensor.Vector(1, math.NaN()), checker.NonFinite, 1},

@@ -237,7 +237,7 @@ func (c *comparison) bisect(k int, l line, j judgement) int {
 	}
 	fault := func(l line) float64 {
 		measure := c.measure(l)
-		coarse, fine := measure(step*ratio), measure(step)
+		coarse, fine := measure(step*c.ratio), measure(step)
 		if j.finding == Corner {
 			return limitGap(coarse, fine)
 		}

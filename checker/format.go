@@ -106,6 +106,9 @@ func (r *Report) String() string {
 			fmt.Fprintf(&b, "  %v: %s\n", f, advice[f])
 		}
 	}
+	if r.Verdict == Inconclusive && counts[Faint] > 0 && r.Precision != tensor.Float64 {
+		b.WriteString("  a captured tensor cannot be widened to float64; pass it as an input, or in the batch\n")
+	}
 	r.writeElements(&b)
 	fmt.Fprintf(&b, "  checked %v, in %v", r.Method, r.Precision)
 	if r.Precision != tensor.Float64 {

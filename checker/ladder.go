@@ -6,8 +6,6 @@ import (
 )
 
 const (
-	// ratio is that of one step to the next. It is irrational so that the rungs do not share their rounding errors.
-	ratio = math.E
 	// safety is how many error bars apart two values must be to differ.
 	safety = 4
 	// roundings is how many times its typical rounding error a single value may be off by.
@@ -71,6 +69,7 @@ type ladder struct {
 	measure     func(step float64) rung
 	top, bottom float64 // the widest step and the narrowest
 	first       float64 // the step that suits a well-scaled function
+	ratio       float64
 	noise       float64 // the function's typical rounding error
 	rungs       map[int]rung
 }
@@ -78,20 +77,20 @@ type ladder struct {
 // newLadder returns a ladder for a point of the given size, where steps up to half of reach make sense.
 func newLadder(size, reach, noise float64, p precision, measure func(float64) rung) *ladder {
 	return &ladder{
-		measure: measure, noise: noise, rungs: map[int]rung{},
+		measure: measure, noise: noise, ratio: p.ratio, rungs: map[int]rung{},
 		top: reach / 2, bottom: max(size*math.Pow(p.epsilon, 0.85), p.tiny), first: size * math.Pow(p.epsilon, 0.3),
 	}
 }
 
 // index returns the number of the rung that is nearest to a step.
 func (l *ladder) index(step float64) int {
-	return int(math.Round(math.Log(l.top) - math.Log(min(max(step, l.bottom), l.top))))
+	return int(math.Round((math.Log(l.top) - math.Log(min(max(step, l.bottom), l.top))) / math.Log(l.ratio)))
 }
 
 func (l *ladder) rung(k int) rung {
 	r, measured := l.rungs[k]
 	if !measured {
-		r = l.measure(math.Exp(math.Log(l.top) - float64(k)))
+		r = l.measure(math.Exp(math.Log(l.top) - float64(k)*math.Log(l.ratio)))
 		l.rungs[k] = r
 	}
 	return r
@@ -104,7 +103,7 @@ func (l *ladder) glance() rung { return l.rung(l.index(l.first)) }
 func (l *ladder) brief(enough float64) survey {
 	start := l.top
 	if g := l.glance(); enough > 0 && finite(g.rounding) {
-		start = max(l.first*ratio*ratio, max(g.rounding, l.noise)/enough*math.Pow(ratio, window))
+		start = max(l.first*l.ratio*l.ratio, max(g.rounding, l.noise)/enough*math.Pow(l.ratio, window))
 	}
 	return l.descend(l.index(start), func(least float64, r rung) bool { return least <= max(enough, r.rounding/r.step) })
 }

@@ -68,9 +68,13 @@ func TestCheckModel(t *testing.T) {
 
 func TestModelWithCapturedData(t *testing.T) {
 	m := newClassifier(6, 4, 3)
-	r, err := checker.CheckModel(func(r tensor.Reader, _ ...T) T { return m.loss(r, m.batch...) }, nil)
-	if err != nil || r.Verdict != checker.Pass || r.Precision != tensor.Float32 {
-		t.Errorf("got %v, %v; want a pass in float32", r, err)
+	for want, first := range map[checker.Verdict]unary{checker.Pass: ops.Identity, checker.Fail: spoilt(ops.Neg)} {
+		// In float32, no step is clear of both rounding and Relu's corner for some of these small weights.
+		m.firstWeight = first
+		r, err := checker.CheckModel(func(r tensor.Reader, _ ...T) T { return m.loss(r, m.batch...) }, nil, checker.Tolerate(checker.Faint))
+		if err != nil || r.Verdict != want || r.Precision != tensor.Float32 {
+			t.Errorf("got %v, %v; want %v in float32", r, err, want)
+		}
 	}
 }
 

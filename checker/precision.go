@@ -16,11 +16,15 @@ type precision struct {
 	tolerance float64 // the relative error that a right rule may have
 	sharpness float64 // the widest relative error bar that can support a pass
 	margin    float64 // how many roundings still count as nothing
+	ratio     float64 // of one step to the next: irrational, so that the rungs do not share their rounding errors
 }
 
 func newPrecision(dtype tensor.DType, epsilon, tiny float64) precision {
-	tolerance := math.Pow(epsilon, 0.4)
-	return precision{dtype, epsilon, tiny, tolerance, max(1e-3, 3*tolerance), math.Pow(epsilon, -0.2)}
+	tolerance, ratio := math.Pow(epsilon, 0.4), math.SqrtE // few steps are clear of both truncation and rounding
+	if dtype == tensor.Float64 {
+		ratio = math.E
+	}
+	return precision{dtype, epsilon, tiny, tolerance, max(1e-3, 3*tolerance), math.Pow(epsilon, -0.2), ratio}
 }
 
 var (
