@@ -1,49 +1,84 @@
 package kernel
 
-// A Matrix is a row-major operand of a product.
-type Matrix[E any] struct {
-	Data       []E
-	Stride     int  // the distance between stored rows
-	Transposed bool // Data holds the operand's transpose
-}
+import "sync"
 
-// At returns an element of the operand.
-func (m Matrix[E]) At(i, j int) E {
-	if m.Transposed {
-		i, j = j, i
+const (
+	// gemmGrain is the least work that pays for a thread, in multiply-adds times the bytes of an element.
+	gemmGrain = 512 << 10
+	// gemmPiece is the work beyond which a thread's share is cut up further, so that a slow thread can take less.
+	gemmPiece = 128 << 20
+)
+
+// Gemm computes a product. C overlaps no operand.
+func Gemm[E Float](p Product[E]) {
+	if p.M == 0 || p.N == 0 || p.K == 0 {
+		GemmPortable(p)
+		return
 	}
-	return m.Data[i*m.Stride+j]
+	// Assembly checks no bounds.
+	_, _, _ = p.A.from(p.M-1, p.K-1)[0], p.B.from(p.K-1, p.N-1)[0], p.C[(p.M-1)*p.StrideC+p.N-1]
+	if p.Bias != nil {
+		_ = p.Bias[p.N-1]
+	}
+	// A thin product takes as long as its operands take to read.
+	work := int64(max(p.M, 4)) * int64(max(p.N, 4)) * int64(p.K) * int64(sizeOf[E]())
+	if p.Serial || work < 2*gemmGrain {
+		gemmSerial(&p)
+		return
+	}
+	threads := int(min(int64(Threads()), work/gemmGrain))
+	if threads == 1 {
+		gemmSerial(&p)
+		return
+	}
+	g, ok := grids[sizeOf[E]()/8].Get().(*grid[E])
+	if !ok {
+		g = new(grid[E])
+	}
+	g.Product = p
+	g.cut(threads * int(min(4, 1+work/gemmPiece/int64(threads))))
+	share(job{g, g.rows * g.cols, g.rows * g.cols}, threads)
+	g.Product = Product[E]{}
+	grids[sizeOf[E]()/8].Put(g)
 }
 
-// A Product describes C = A × B + Bias, with A of M × K and B of K × N. Any size may be 0.
-type Product[E any] struct {
-	M, N, K    int
-	A, B       Matrix[E]
-	C          []E
-	StrideC    int
-	Bias       []E  // nil, or N values to add to each row
-	Accumulate bool // add to C instead of overwriting it
-	Serial     bool // stay on this thread, because the caller has shared the work out
+// A grid shares a product out as rectangles of C. Threads write nothing in common, and so need not wait for one another.
+type grid[E Float] struct {
+	Product[E]
+	rows, cols int
 }
 
-// Gemm computes a product.
-func Gemm[E Float](p Product[E]) { GemmPortable(p) }
+var grids [2]sync.Pool // for float32 and float64
 
-// GemmPortable computes a product with plain loops. It serves the dtypes that have no kernel.
-func GemmPortable[E Float | complex64 | complex128 | uint8 | int32 | int64](p Product[E]) {
-	for i := range p.M {
-		for j := range p.N {
-			var sum E
-			for k := range p.K {
-				sum += p.A.At(i, k) * p.B.At(k, j)
-			}
-			if p.Bias != nil {
-				sum += p.Bias[j]
-			}
-			if p.Accumulate {
-				sum += p.C[i*p.StrideC+j]
-			}
-			p.C[i*p.StrideC+j] = sum
+// cut chooses the grid of at most the given number of cells in which a cell takes the least time.
+func (g *grid[E]) cut(cells int) {
+	// For each step of K: what a column of B costs to pack, and a row of A to fetch, in multiply-adds.
+	const columnCost, rowCost = 5, 3
+	width, best := panelWidth[E](), int64(-1)
+	for rows := 1; rows <= min(cells, g.M); rows++ {
+		cols := min(cells/rows, ceilDiv(g.N, width))
+		m, n := int64(ceilDiv(g.M, rows)), int64(ceilDiv(ceilDiv(g.N, width), cols)*width)
+		if cost := m*n + columnCost*n + rowCost*m; best < 0 || cost < best {
+			best, g.rows, g.cols = cost, rows, cols
 		}
 	}
 }
+
+// Run computes cells.
+func (g *grid[E]) Run(lo, hi int) {
+	for cell := lo; cell < hi; cell++ {
+		i, m := span(g.M, 1, cell%g.rows, g.rows)
+		j, n := span(g.N, panelWidth[E](), cell/g.rows, g.cols)
+		p := g.part(i, m, j, n)
+		gemmSerial(&p)
+	}
+}
+
+// span returns one of several nearly equal parts of [0, n) that start at multiples of unit.
+func span(n, unit, part, parts int) (start, length int) {
+	units := int64(ceilDiv(n, unit))
+	start = int(units*int64(part)/int64(parts)) * unit
+	return start, min(n, int(units*int64(part+1)/int64(parts))*unit) - start
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -1,0 +1,9 @@
+//go:build !amd64 || purego
+
+package kernel
+
+func assemblySets() []set { return nil }
+
+func cacheSize(level uint32) int { return 0 }
+
+func pause() {}
