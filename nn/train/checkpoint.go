@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gradtape/gradtape/interop/safetensors"
@@ -74,14 +73,14 @@ func (t *Trainer) restore(tensors map[string]*tensor.Tensor, metadata map[string
 		return err
 	}
 	var best map[string]*tensor.Tensor
-	if at.best = under(bestPrefix, tensors); at.best != nil {
+	if at.best = saved.Under(bestPrefix, tensors); at.best != nil {
 		best = t.model.Values()
 	}
 	if err := saved.Check(t.tensors(best), tensors); err != nil {
 		return err
 	}
 	// The optimizer goes first, as the one part that may yet refuse.
-	if err := t.optimizer.Restore(under(optimizerPrefix, tensors)); err != nil {
+	if err := t.optimizer.Restore(saved.Under(optimizerPrefix, tensors)); err != nil {
 		return err
 	}
 	for _, n := range t.model {
@@ -91,19 +90,6 @@ func (t *Trainer) restore(tensors map[string]*tensor.Tensor, metadata map[string
 		return nil
 	}
 	return t.generator.UnmarshalBinary(tensor.Values[uint8](tensors[generatorName]))
-}
-
-// under returns the tensors whose names have a prefix, without it. It is nil if there are none.
-func under(prefix string, tensors map[string]*tensor.Tensor) (found map[string]*tensor.Tensor) {
-	for name, value := range tensors {
-		if rest, ok := strings.CutPrefix(name, prefix); ok {
-			if found == nil {
-				found = map[string]*tensor.Tensor{}
-			}
-			found[rest] = value
-		}
-	}
-	return found
 }
 
 // checkDirectory returns an error if a checkpoint, which may be "", has no directory to go in.

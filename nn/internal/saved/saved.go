@@ -53,3 +53,16 @@ func Check(want, have map[string]*tensor.Tensor) error {
 	}
 	return nil
 }
+
+// Under returns the tensors whose names have a prefix, without it. It is nil if there are none.
+func Under(prefix string, tensors map[string]*tensor.Tensor) (found map[string]*tensor.Tensor) {
+	for name, value := range tensors {
+		if rest, ok := strings.CutPrefix(name, prefix); ok {
+			if found == nil {
+				found = map[string]*tensor.Tensor{}
+			}
+			found[rest] = value
+		}
+	}
+	return found
+}
