@@ -104,8 +104,7 @@ func (l *BatchNorm) Forward(p *Pass, x *tensor.Tensor) *tensor.Tensor {
 	if !p.Training() {
 		return narrowed(l.standardize(p, widened(x), widened(mean), widened(variance)), x)
 	}
-	count := x.Size() / x.Dim(1)
-	if count < 2 {
+	if x.Size()/x.Dim(1) < 2 {
 		panic(engine.Errorf("BatchNorm", "x is %v, and training needs more than one value in each channel; use a larger batch, "+
 			"drop a short last batch with DropShort, or predict with a pass that does not train", x.Shape()))
 	}
@@ -114,10 +113,8 @@ func (l *BatchNorm) Forward(p *Pass, x *tensor.Tensor) *tensor.Tensor {
 		axes = append(axes, axis)
 	}
 	constant := widened(ops.StopGradient(x))
-	batchMean := ops.Mean(constant, axes...)
-	squares := ops.Sum(ops.Square(ops.Sub(constant, perChannel(batchMean, x))), axes...)
-	p.Propose(l.RunningMean, l.blend(mean, batchMean))
-	p.Propose(l.RunningVar, l.blend(variance, ops.Div(squares, count-1)))
+	p.Propose(l.RunningMean, l.blend(mean, ops.Mean(constant, axes...)))
+	p.Propose(l.RunningVar, l.blend(variance, ops.VarianceWith(constant, ops.VarianceOptions{Correction: 1}, axes...)))
 	p.Propose(l.NumBatchesTracked, ops.Add(p.State(l.NumBatchesTracked), 1))
 	return ops.BatchNorm(x, p.optional(l.Weight), p.optional(l.Bias), l.Epsilon)
 }

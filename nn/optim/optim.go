@@ -32,9 +32,10 @@ type Optimizer struct {
 	maxNorm  float64 // 0 for no clipping
 	batches  int     // in one update
 
-	slots []*slot
-	index map[*tensor.Variable]*slot
-	grid  *grid
+	// The tags let a model hold its own optimizer.
+	slots []*slot                    `nn:"-"`
+	index map[*tensor.Variable]*slot `nn:"-"`
+	grid  *grid                      `nn:"-"`
 
 	steps         int
 	pending       int // batches since the last update
@@ -56,7 +57,8 @@ func ClipNorm(limit float64) Option {
 	return func(o *Optimizer) { o.maxNorm = limit }
 }
 
-// Accumulate makes one update from the mean gradient of so many batches. It panics unless batches is positive.
+// Accumulate makes one update from the mean gradient of so many batches, which may span epochs.
+// It panics unless batches is positive.
 func Accumulate(batches int) Option {
 	if batches < 1 {
 		panic(engine.Errorf("Accumulate", "the count of batches is %d; want 1 or more", batches))

@@ -20,8 +20,8 @@ type Objective func(p *nn.Pass, batch ...*tensor.Tensor) *tensor.Tensor
 
 // A Trainer takes training steps. It is not safe for concurrent use; serve the model meanwhile from an [nn.Snapshot].
 type Trainer struct {
-	model     nn.Variables
-	frozen    nn.Variables                // the model's variables that the optimizer does not update
+	model     nn.Variables                `nn:"-"` // so that a model may hold its own trainer
+	frozen    nn.Variables                `nn:"-"` // the model's variables that the optimizer does not update
 	trained   map[*tensor.Variable]string // the others, with their names
 	optimizer *optim.Optimizer
 	generator *tensor.Generator

@@ -171,6 +171,18 @@ func TestFrozenVariablesStay(t *testing.T) {
 	}
 }
 
+func TestModelMayHoldItsTrainer(t *testing.T) {
+	var agent struct {
+		trainer *train.Trainer
+		Policy  *nn.Linear
+	}
+	agent.Policy = scale(1)
+	agent.trainer = sgd(&agent, 1)
+	if found := nn.VariablesOf(&agent); len(found) != 1 || found[0].Name != "policy.weight" || found[0].Aliases != nil {
+		t.Errorf("the variables are\n%v", found)
+	}
+}
+
 func TestAccumulationEqualsOneLargeBatch(t *testing.T) {
 	x := tensor.NewGenerator(2).Normal(tensor.Float64, 0, 1, 7, 2)
 	labels := tensor.Vector(0, 2, 1, ops.IgnoreLabel, 2, ops.IgnoreLabel, ops.IgnoreLabel)
