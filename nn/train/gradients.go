@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/internal/storage"
 	"github.com/gradtape/gradtape/nn"
 	"github.com/gradtape/gradtape/nn/optim"
 	"github.com/gradtape/gradtape/tensor"
@@ -102,13 +103,9 @@ func (s *score) run(op string, objective Objective, pass *nn.Pass, scope *tensor
 
 // checkReads returns an error if a variable that the loss depends on would go untrained in silence.
 func (t *Trainer) checkReads(loss *tensor.Tensor, read []*tensor.Variable) error {
-	if origin := engine.Header(loss).Origin; origin != nil {
-		for cell := range origin.Constants() {
-			if v := engine.Variable(cell); t.trains(v) {
-				return engine.Errorf("Step", "the gradient of %s would be lost: the loss uses its Value; read it with the objective's "+
-					"pass, or pass the value through ops.StopGradient if that is meant", t.trained[v])
-			}
-		}
+	if v := t.trainedConstant(engine.Header(loss).Origin); v != nil {
+		return engine.Errorf("Step", "the gradient of %s would be lost: the loss uses its Value; read it with the objective's "+
+			"pass, or pass the value through ops.StopGradient if that is meant", t.trained[v])
 	}
 	for _, v := range read {
 		if !t.trains(v) {
@@ -118,6 +115,19 @@ func (t *Trainer) checkReads(loss *tensor.Tensor, read []*tensor.Variable) error
 	}
 	if len(read) == 0 {
 		return engine.Errorf("Step", "the objective read none of the optimizer's variables; give its pass to the model")
+	}
+	return nil
+}
+
+// trainedConstant returns one of the optimizer's variables that a value came from unwatched, or nil.
+func (t *Trainer) trainedConstant(origin *storage.Origin) *tensor.Variable {
+	if origin == nil {
+		return nil
+	}
+	for cell := range origin.Constants() {
+		if v := engine.Variable(cell); t.trains(v) {
+			return v
+		}
 	}
 	return nil
 }
