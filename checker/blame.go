@@ -17,14 +17,30 @@ func (t *trial) blame() []Culprit {
 	if err != nil {
 		return nil
 	}
-	var wrong, doubtful []Culprit
-	for _, st := range h.steps {
+	wrong, doubtful := t.checkSteps(h.steps, false)
+	if wrong != nil {
+		return wrong
+	}
+	if cut, found := t.cut(h); found {
+		return []Culprit{cut}
+	}
+	// A direction can miss a fault in an op's faintest elements, which later ops may magnify.
+	const affordable = 1 << 13
+	coarse := slices.DeleteFunc(h.steps, func(st step) bool { return st.size() <= fewElements || st.size() > affordable })
+	if wrong, _ = t.checkSteps(coarse, true); wrong != nil {
+		return wrong
+	}
+	return doubtful
+}
+
+// checkSteps checks ops one at a time. It returns each call whose rule is wrong, and the first that is not smooth.
+func (t *trial) checkSteps(steps []step, everyElement bool) (wrong, doubtful []Culprit) {
+	for _, st := range steps {
 		culprit := st.culprit(WrongRule)
-		if t.ctx.Err() != nil || st.call.Op.NoDerivative || !slices.Contains(st.watched, true) ||
-			slices.ContainsFunc(wrong, culprit.sameCall) {
+		if t.ctx.Err() != nil || st.call.Op.NoDerivative || st.size() == 0 || slices.ContainsFunc(wrong, culprit.sameCall) {
 			continue
 		}
-		switch alone, err := t.alone(st).try(); {
+		switch alone, err := t.alone(st, everyElement).try(); {
 		case err != nil: // it has no float output or no rule, so no gradient passed through it
 		case alone.failed() && !alone.onStairs(st.call.Op):
 			culprit.Pattern, culprit.Factor = alone.pattern()
@@ -33,13 +49,17 @@ func (t *trial) blame() []Culprit {
 			doubtful = []Culprit{st.culprit(NotSmooth)}
 		}
 	}
-	if wrong != nil {
-		return wrong
+	return wrong, doubtful
+}
+
+// size returns how many real numbers of a step's inputs need a gradient.
+func (st step) size() (n int) {
+	for i, watched := range st.watched {
+		if x := st.call.In.At(i); watched {
+			n += x.Size() * parts(x.DType())
+		}
 	}
-	if cut, found := t.cut(h); found {
-		return []Culprit{cut}
-	}
-	return doubtful
+	return n
 }
 
 // onStairs reports whether a built-in op's only fault is a zero gradient at numbers so large that no step can tell Floor
@@ -59,9 +79,9 @@ func (c Culprit) sameCall(other Culprit) bool {
 }
 
 // alone returns one op as a subject, at the inputs that it really had.
-func (t *trial) alone(st step) *subject {
+func (t *trial) alone(st step, everyElement bool) *subject {
 	own := *t.session // with a count of its own: these are not evaluations of the user's function
-	own.everyElement = false
+	own.everyElement = everyElement
 	s := &subject{session: &own, inputs: st.call.In.Slice(), f: func(inputs []*tensor.Tensor) []*tensor.Tensor {
 		out := engine.Run(engine.Call{Op: st.call.Op, Attrs: st.call.Attrs, In: engine.Several(inputs...)})
 		return out.Slice()

@@ -3,6 +3,7 @@ package checker_test
 import (
 	"math"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,6 +54,16 @@ func TestBlameNamesEachWrongOpOnce(t *testing.T) {
 	r := verdict(t, checker.Fail, chain(twice, twice, ops.Sin, rawCube(1)), tensor.Vector(0.3, 1))
 	if len(r.Culprits) != 2 || r.Culprits[0].Op != "Spoilt" || r.Culprits[1].Op != "Cube" {
 		t.Errorf("want Spoilt and Cube: %v", r)
+	}
+}
+
+func TestBlameInAFaintElementOfMany(t *testing.T) {
+	factors := slices.Repeat([]float64{1}, 400)
+	factors[0] = 2
+	wrong := spoilt(func(g T) T { return ops.Mul(g, tensor.Vector(factors...)) })
+	r := verdict(t, checker.Fail, chain(ops.Exp, wrong, ops.Log), tensor.Linspace(tensor.Float64, -60, 20, 400))
+	if r.Culprits[0].Op != "Spoilt" {
+		t.Errorf("want Spoilt: %v", r)
 	}
 }
 

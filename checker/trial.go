@@ -124,28 +124,27 @@ func (s *subject) check() (*Report, error) {
 
 // report gives a trial's verdict. A failure stands only if its cause can be found.
 func (t *trial) report(order int) *Report {
-	r := t.comparison.report(t.session)
-	r.Order, r.Forward = order, t.forwardWrong
-	if !t.failed() {
-		return r
+	var culprits []Culprit
+	if t.failed() {
+		culprits = t.blame()
 	}
-	r.Verdict, r.Culprits = Fail, t.blame()
-	r.Pattern, r.Factor = t.pattern()
-	if !slices.ContainsFunc(r.Culprits, func(c Culprit) bool { return c.Cause != NotSmooth }) {
-		finding := Faint
-		if len(r.Culprits) > 0 {
-			finding = Corner
+	explained := slices.ContainsFunc(culprits, func(c Culprit) bool { return c.Cause != NotSmooth })
+	for i := range t.flaws {
+		switch f := &t.flaws[i]; {
+		case explained || f.finding != Mismatch:
+		case culprits != nil:
+			f.finding = Corner // of an op on the way
+		default:
+			f.finding = Faint // rounding is all that is left
 		}
-		for i := range t.flaws {
-			if t.flaws[i].finding == Mismatch {
-				t.flaws[i].finding = finding
-			}
-		}
-		culprits := r.Culprits
-		r = t.comparison.report(t.session)
-		if r.Order, r.Culprits = order, culprits; t.upstream != NoPattern {
-			r.Verdict = Inconclusive
-		}
+	}
+	r := t.comparison.report(t.session)
+	r.Order, r.Culprits = order, culprits
+	if t.upstream != NoPattern {
+		r.Verdict, r.Pattern, r.Factor = Inconclusive, t.upstream, 0
+	}
+	if explained {
+		r.Verdict, r.Forward = Fail, t.forwardWrong
 	}
 	return r
 }
