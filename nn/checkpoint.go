@@ -2,6 +2,7 @@ package nn
 
 import (
 	"maps"
+	"sync"
 
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/tape"
@@ -16,8 +17,17 @@ func (p *Pass) Checkpoint(f func(p *Pass, inputs ...*tensor.Tensor) []*tensor.Te
 	before := maps.Clone(p.proposals)
 	p.mu.Unlock()
 	replaying := false
+	var constants sync.Map // kept for the replay, when the tape that gave them may have closed
+	values := readerFunc(func(v *tensor.Variable) *tensor.Tensor {
+		value, known := constants.Load(v)
+		if !known {
+			value, _ = constants.LoadOrStore(v, p.constant(v))
+		}
+		return value.(*tensor.Tensor)
+	})
 	outputs := tape.Checkpoint(tape.Env{Reader: p.reader, Generator: p.generator}, func(env tape.Env, inputs ...*tensor.Tensor) []*tensor.Tensor {
 		q := *p
+		q.values = values
 		q.reader, q.run = env.Reader, &run{generator: env.Generator, scope: p.scope, proposals: maps.Clone(before)}
 		outputs := f(&q, inputs...)
 		if !replaying {

@@ -120,7 +120,7 @@ func (l *BatchNorm) Forward(p *Pass, x *tensor.Tensor) *tensor.Tensor {
 }
 
 func (l *BatchNorm) blend(running, batch *tensor.Tensor) *tensor.Tensor {
-	return narrowed(ops.Add(ops.Mul(widened(running), 1-l.Momentum), ops.Mul(batch, l.Momentum)), running)
+	return ops.Cast(ops.Add(ops.Mul(widened(running), 1-l.Momentum), ops.Mul(batch, l.Momentum)), l.RunningMean.DType())
 }
 
 func (l *BatchNorm) standardize(p *Pass, x, mean, variance *tensor.Tensor) *tensor.Tensor {
