@@ -91,16 +91,13 @@ func zeros(op string, dtype DType, shape []int) *storage.Header {
 func generate(op string, dtype DType, shape []int, f func(i int) float64) *Tensor {
 	h := zeros(op, dtype, shape)
 	kernel.Parallel(h.Shape.Size, 1<<14, func(lo, hi int) {
-		var block [64]float64
-		for ; lo < hi; lo += len(block) {
-			values := block[:min(len(block), hi-lo)]
-			for i := range values {
-				if values[i] = f(lo + i); !h.Kind.Holds(values[i]) {
-					panic(errorf(op, "%v cannot hold %v exactly", dtype, values[i]))
-				}
+		h.Generate(lo, hi, func(i int) float64 {
+			value := f(i)
+			if !h.Kind.Holds(value) {
+				panic(errorf(op, "%v cannot hold %v exactly", dtype, value))
 			}
-			storage.Convert(h.Span().Cut(lo, len(values), h.Kind.Width()), h.Kind, storage.SpanOf(values), storage.Float64)
-		}
+			return value
+		})
 	})
 	return wrap(h)
 }

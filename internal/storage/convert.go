@@ -124,3 +124,15 @@ func (k Kind) Holds(x float64) bool {
 	}
 	return true
 }
+
+// Generate sets the i-th element of a tensor that is being made to f(i), for i from lo to hi.
+func (h *Header) Generate(lo, hi int, f func(i int) float64) {
+	var block [64]float64
+	for ; lo < hi; lo += len(block) {
+		values := block[:min(len(block), hi-lo)]
+		for i := range values {
+			values[i] = f(lo + i)
+		}
+		Convert(h.Span().Cut(lo, len(values), h.Kind.Width()), h.Kind, SpanOf(values), Float64)
+	}
+}

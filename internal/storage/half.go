@@ -72,3 +72,16 @@ func below[N Half | Brain](x float64, nearest N, widen func(N) float64) float64 
 	}
 	return widen(nearest | 0x8000 + 1)
 }
+
+// Round returns the number of the float kind k that is nearest to x.
+func (k Kind) Round(x float64) float64 {
+	switch k {
+	case Float16:
+		return toHalf(x).Float()
+	case BFloat16:
+		return toBrain(x).Float()
+	case Float32:
+		return float64(float32(x))
+	}
+	return x
+}
