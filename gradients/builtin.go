@@ -33,6 +33,7 @@ var builtin = merge(
 	orderRules,
 	permuteRules,
 	poolRules,
+	randomRules,
 	reduceRules,
 	shapeRules,
 	softmaxRules,

@@ -102,6 +102,8 @@ var catalog = []entry{
 		func(a arguments) []*tensor.Tensor { return results(Div(a.input(0), a.input(1))) }},
 	{Info{"DivNoNan", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(DivNoNan(a.input(0), a.input(1))) }},
+	{Info{"Dropout", []TensorInfo{{"x", false, false}, {"key", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"rate", attr.KindFloat, false}}},
+		func(a arguments) []*tensor.Tensor { return results(Dropout(a.input(0), a.input(1), a.Float("rate"))) }},
 	{Info{"Eigh", []TensorInfo{{"a", false, false}}, []TensorInfo{{"values", false, false}, {"vectors", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Eigh(a.input(0))) }},
 	{Info{"Einsum", []TensorInfo{{"xs", false, true}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"equation", attr.KindString, false}}},
@@ -243,6 +245,24 @@ var catalog = []entry{
 	{Info{"RMSNorm", []TensorInfo{{"x", false, false}, {"weight", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"epsilon", attr.KindFloat, false}}},
 		func(a arguments) []*tensor.Tensor {
 			return results(RMSNorm(a.input(0), a.input(1), a.Float("epsilon")))
+		}},
+	{Info{"RandomBernoulli", []TensorInfo{{"probabilities", false, false}, {"key", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
+		func(a arguments) []*tensor.Tensor { return results(RandomBernoulli(a.input(0), a.input(1))) }},
+	{Info{"RandomCategorical", []TensorInfo{{"logits", false, false}, {"key", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
+		func(a arguments) []*tensor.Tensor { return results(RandomCategorical(a.input(0), a.input(1))) }},
+	{Info{"RandomNormal", []TensorInfo{{"key", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"dtype", attr.KindDType, false}, {"shape", attr.KindShape, false}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(RandomNormal(a.input(0), a.DType("dtype"), a.Shape("shape")...))
+		}},
+	{Info{"RandomPermutation", []TensorInfo{{"key", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"n", attr.KindInt, false}}},
+		func(a arguments) []*tensor.Tensor { return results(RandomPermutation(a.input(0), a.Int("n"))) }},
+	{Info{"RandomTruncatedNormal", []TensorInfo{{"key", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"dtype", attr.KindDType, false}, {"shape", attr.KindShape, false}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(RandomTruncatedNormal(a.input(0), a.DType("dtype"), a.Shape("shape")...))
+		}},
+	{Info{"RandomUniform", []TensorInfo{{"key", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"dtype", attr.KindDType, false}, {"shape", attr.KindShape, false}}},
+		func(a arguments) []*tensor.Tensor {
+			return results(RandomUniform(a.input(0), a.DType("dtype"), a.Shape("shape")...))
 		}},
 	{Info{"Real", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Real(a.input(0))) }},
