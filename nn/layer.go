@@ -93,5 +93,5 @@ func (d Dropout) Forward(p *Pass, x *tensor.Tensor) *tensor.Tensor {
 	if !p.Training() || d.Rate == 0 {
 		return x
 	}
-	return ops.Where(ops.Less(p.Generator().Uniform(tensor.Float32, 0, 1, x.Shape()...), d.Rate), 0, ops.Div(x, 1-d.Rate))
+	return ops.Dropout(x, p.Generator().Key(), d.Rate)
 }

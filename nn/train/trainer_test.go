@@ -61,7 +61,7 @@ func sgd(model any, rate float64, opts ...optim.Option) *train.Trainer {
 func TestSteadyStepAllocatesNoStorage(t *testing.T) {
 	const size = 128 // so every matrix takes 64 KiB
 	g := tensor.NewGenerator(1)
-	net := nn.Sequential{dense(g, size, size), nn.NewBatchNorm(size), dense(g, size, size)}
+	net := nn.Sequential{dense(g, size, size), nn.NewBatchNorm(size), nn.Dropout{Rate: 0.1}, dense(g, size, size)}
 	x := g.Normal(tensor.Float32, 0, 1, size, size)
 	trainer, least := adam(net, g, optim.ClipNorm(1)), uint64(math.MaxUint64)
 	for range 10 { // the least of several, because a collection empties the kernels' own pools
