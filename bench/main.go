@@ -33,6 +33,8 @@ var workloads = []workload{
 	{"tiny", eager, tiny},
 	{"mlp", eager, func() step { return mlp(128) }},
 	{"cnn", eager, cnn},
+	{"lstm", eager, lstm},
+	{"transformer", eager, transformer},
 	{"pendulum", eager, pendulum},
 	{"hvp", eager, hvp},
 }
