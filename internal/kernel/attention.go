@@ -1,6 +1,9 @@
 package kernel
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Heads is a matrix for each head of each example, lying anywhere in one slice.
 type Heads[E Float] struct {
@@ -45,17 +48,31 @@ func (m *Mask) locate(i int) (start, query, key int) {
 	return start, query, key
 }
 
-// queryBlock is how many queries are taken at a time.
-const queryBlock = 16
+// mostQueries is the most that are taken at a time.
+const mostQueries = 64
+
+// blockWidth returns how many queries are taken at a time. Wide blocks make better products, but a causal block computes
+// half a square of scores in vain.
+func (p *Attention[E]) blockWidth() int {
+	width, limit := max(16, panelWidth[E]()/2), p.Queries
+	if p.Causal {
+		limit /= 4
+	}
+	for width < mostQueries && 2*width <= limit {
+		width *= 2
+	}
+	return width
+}
 
 // An attentionBlock is some queries of one head, with room to work.
 type attentionBlock[E Float] struct {
 	*Attention[E]
 	index        int // of the head, among those of all examples
 	first, count int // the queries
+	width        int // count, with padding
 	keys         int // how many keys any of them may see
 
-	weights, dWeights []E // keys × queryBlock
+	weights, dWeights []E // keys × width
 	columns           []E // the transpose of some rows of Q, or of the result's gradient
 }
 
@@ -63,13 +80,14 @@ type attentionBlock[E Float] struct {
 func (p *Attention[E]) eachBlock(f func(b attentionBlock[E])) {
 	work := p.Queries * p.Keys * (p.Depth + p.ValueDepth)
 	Parallel(p.Examples*p.Heads, 1+(1<<16)/max(work, 1), func(lo, hi int) {
-		size := p.Keys * queryBlock
-		room := borrow[E](2*size + max(p.Depth, p.ValueDepth)*queryBlock)
+		width := p.blockWidth()
+		size := p.Keys * width
+		room := borrow[E](2*size + max(p.Depth, p.ValueDepth)*width)
 		defer room.giveBack()
-		b := attentionBlock[E]{Attention: p, weights: room.data[:size], dWeights: room.data[size : 2*size], columns: room.data[2*size:]}
+		b := attentionBlock[E]{Attention: p, width: width, weights: room.data[:size], dWeights: room.data[size : 2*size], columns: room.data[2*size:]}
 		for b.index = lo; b.index < hi; b.index++ {
-			for b.first = 0; b.first < p.Queries; b.first += queryBlock {
-				if b.count, b.keys = min(queryBlock, p.Queries-b.first), p.Keys; p.Causal {
+			for b.first = 0; b.first < p.Queries; b.first += width {
+				if b.count, b.keys = min(width, p.Queries-b.first), p.Keys; p.Causal {
 					b.keys = min(b.keys, b.first+b.count)
 				}
 				f(b)
@@ -87,20 +105,20 @@ func (b *attentionBlock[E]) scale() E { return E(1 / math.Sqrt(float64(b.Depth))
 
 // match sets dst to the inner product of each key's row of byKey with each query's row of byQuery.
 func (b *attentionBlock[E]) match(dst []E, byKey, byQuery Heads[E], depth int) {
-	if b.count < queryBlock {
+	if b.count < b.width {
 		clear(b.columns)
 	}
-	Transpose(b.columns, queryBlock, b.rows(byQuery, b.first).Data, byQuery.Row, b.count, depth)
+	Transpose(b.columns, b.width, b.rows(byQuery, b.first).Data, byQuery.Row, b.count, depth)
 	Gemm(Product[E]{
-		M: b.keys, N: queryBlock, K: depth, A: b.rows(byKey, 0), B: Matrix[E]{Data: b.columns, Stride: queryBlock},
-		C: dst, StrideC: queryBlock, Serial: true,
+		M: b.keys, N: b.width, K: depth, A: b.rows(byKey, 0), B: Matrix[E]{Data: b.columns, Stride: b.width},
+		C: dst, StrideC: b.width, Serial: true,
 	})
 }
 
 // sumOverKeys sets each query's row of dst to the weighted sum of byKey's rows.
 func (b *attentionBlock[E]) sumOverKeys(dst Heads[E], weights []E, byKey Heads[E], depth int) {
 	Gemm(Product[E]{
-		M: b.count, N: depth, K: b.keys, A: Matrix[E]{Data: weights, Stride: queryBlock, Transposed: true}, B: b.rows(byKey, 0),
+		M: b.count, N: depth, K: b.keys, A: Matrix[E]{Data: weights, Stride: b.width, Transposed: true}, B: b.rows(byKey, 0),
 		C: b.rows(dst, b.first).Data, StrideC: dst.Row, Serial: true,
 	})
 }
@@ -112,17 +130,17 @@ func (b *attentionBlock[E]) addOverQueries(dst Heads[E], weights []E, byQuery He
 		clear(sum[key*dst.Row:][:depth])
 	}
 	Gemm(Product[E]{
-		M: b.keys, N: depth, K: b.count, A: Matrix[E]{Data: weights, Stride: queryBlock}, B: b.rows(byQuery, b.first),
+		M: b.keys, N: depth, K: b.count, A: Matrix[E]{Data: weights, Stride: b.width}, B: b.rows(byQuery, b.first),
 		C: sum, StrideC: dst.Row, Accumulate: true, Serial: true,
 	})
 }
 
 // weigh computes the block's weights.
 func (b *attentionBlock[E]) weigh() {
-	scores, hidden := b.weights[:b.keys*queryBlock], E(math.Inf(-1))
+	scores, hidden := b.weights[:b.keys*b.width], E(math.Inf(-1))
 	b.match(scores, b.K, b.Q, b.Depth)
 	for key := b.first + 1; b.Causal && key < b.keys; key++ {
-		earlier := scores[key*queryBlock:][:key-b.first]
+		earlier := scores[key*b.width:][:key-b.first]
 		for i := range earlier {
 			earlier[i] = hidden
 		}
@@ -133,12 +151,12 @@ func (b *attentionBlock[E]) weigh() {
 			sees := b.Mask.Data[start+(b.first+i)*queryStep:]
 			for key := range b.keys {
 				if !sees[key*keyStep] {
-					scores[key*queryBlock+i] = hidden
+					scores[key*b.width+i] = hidden
 				}
 			}
 		}
 	}
-	softmaxColumns(scores, b.scale())
+	softmaxColumns(scores, b.width, b.scale())
 }
 
 // Forward computes the result. No size may be 0.
@@ -155,41 +173,56 @@ func (p *Attention[E]) Backward(dq, dk, dv, g Heads[E]) {
 		b.weigh()
 		b.addOverQueries(dv, b.weights, g, p.ValueDepth)
 		b.match(b.dWeights, p.V, g, p.ValueDepth)
-		softmaxColumnsGrad(b.dWeights[:b.keys*queryBlock], b.weights, b.scale())
+		softmaxColumnsGrad(b.dWeights[:b.keys*b.width], b.weights, b.width, b.scale())
 		b.sumOverKeys(dq, b.dWeights, p.K, p.Depth)
 		b.addOverQueries(dk, b.dWeights, p.Q, p.Depth)
 	})
 }
 
-// softmaxColumns replaces each of the queryBlock columns of x with the [Softmax] of scale times it.
-func softmaxColumns[E Float](x []E, scale E) {
-	for j := range queryBlock {
-		greatest := x[j]
-		for at := j; at < len(x); at += queryBlock {
-			greatest = max(greatest, x[at])
-		}
-		greatest = finiteShift(greatest)
-		for at := j; at < len(x); at += queryBlock {
-			x[at] = (x[at] - greatest) * scale
+// softmaxColumns replaces each of the n columns of x with the [Softmax] of scale times it. n is at most mostQueries.
+func softmaxColumns[E Float](x []E, n int, scale E) {
+	if softmaxColumnsVec(x, len(x)/n, n, scale) {
+		return
+	}
+	var shifts, totals [mostQueries]E
+	copy(shifts[:n], x)
+	for row := range slices.Chunk(x, n) {
+		for j, v := range row {
+			shifts[j] = max(shifts[j], v)
 		}
 	}
-	Exp(x, x)
-	var totals [queryBlock]E
-	for at, v := range x {
-		totals[at%queryBlock] += v
+	for j, greatest := range shifts[:n] {
+		shifts[j] = finiteShift(greatest)
 	}
-	for at, v := range x {
-		x[at] = overOrZero(v, totals[at%queryBlock])
+	for row := range slices.Chunk(x, n) {
+		for j, v := range row {
+			row[j] = (v - shifts[j]) * scale
+		}
+		Exp(row, row)
+		Add(totals[:n], totals[:n], row)
+	}
+	for j, total := range totals[:n] {
+		totals[j] = overOrZero(1, total)
+	}
+	for row := range slices.Chunk(x, n) {
+		Mul(row, row, totals[:n])
 	}
 }
 
 // softmaxColumnsGrad replaces g, the gradient of y, with that of the x which [softmaxColumns] turned into y.
-func softmaxColumnsGrad[E Float](g, y []E, scale E) {
-	var totals [queryBlock]E
-	for at, v := range g {
-		totals[at%queryBlock] += mulOrZero(v, y[at])
+func softmaxColumnsGrad[E Float](g, y []E, n int, scale E) {
+	if softmaxColumnsGradVec(g, y, len(g)/n, n, scale) {
+		return
 	}
-	for at, v := range g {
-		g[at] = mulOrZero(v-totals[at%queryBlock], y[at]) * scale
+	var totals [mostQueries]E
+	for at := 0; at < len(g); at += n {
+		for j, v := range g[at:][:n] {
+			totals[j] += mulOrZero(v, y[at+j])
+		}
+	}
+	for at := 0; at < len(g); at += n {
+		for j, v := range g[at:][:n] {
+			g[at+j] = mulOrZero(v-totals[j], y[at+j]) * scale
+		}
 	}
 }

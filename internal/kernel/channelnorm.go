@@ -95,6 +95,9 @@ func dotOrZero[E Float](a, b []E) E {
 
 // combine sets dst to a*ka + b*kb + k, with the products of [MulOrZero].
 func combine[E Float](dst, a, b []E, ka, kb, k E) {
+	if combineVec(dst, a, b, len(a), ka, kb, k) {
+		return
+	}
 	for i, v := range a {
 		dst[i] = mulOrZero(v, ka) + mulOrZero(b[i], kb) + k
 	}

@@ -46,16 +46,12 @@ func (p *LSTM[E]) share(f func(lo, hi, steps int, gates []E)) {
 // first state into the last.
 func (p *LSTM[E]) Forward(h, c, inputs []E) {
 	n := p.Hidden
-	room := borrow[E](4 * n * n)
-	defer room.giveBack()
-	Transpose(room.data, 4*n, p.Weight, n, 4*n, n)
+	weight := newFactor(Matrix[E]{Data: p.Weight, Stride: n, Transposed: true}, n, 4*n, p.Time, p.Batch)
+	defer weight.release()
 	p.share(func(lo, hi, steps int, gates []E) {
 		for t := range p.Time {
 			if t < steps {
-				Gemm(Product[E]{
-					M: hi - lo, N: 4 * n, K: n, A: Matrix[E]{Data: h[lo*n:], Stride: n}, B: Matrix[E]{Data: room.data, Stride: 4 * n},
-					C: gates, StrideC: 4 * n, Serial: hi-lo < p.Batch,
-				})
+				weight.multiply(gates, h[lo*n:], hi-lo, false)
 			}
 			for row := lo; row < hi; row++ {
 				at := (row*p.Time + t) * n
@@ -78,6 +74,8 @@ func (p *LSTM[E]) Backward(dInputs, dWeight, dh, dc, g []E) {
 	room := borrow[E](len(p.Outputs))
 	defer room.giveBack()
 	before := room.data // the h that each step started from
+	weight := newFactor(Matrix[E]{Data: p.Weight, Stride: n}, 4*n, n, p.Time, p.Batch)
+	defer weight.release()
 	p.share(func(lo, hi, steps int, dGates []E) {
 		clear(dGates)
 		for t := p.Time - 1; t >= 0; t-- {
@@ -95,10 +93,7 @@ func (p *LSTM[E]) Backward(dInputs, dWeight, dh, dc, g []E) {
 				copy(dInputs[4*at:], own)
 			}
 			if t < steps {
-				Gemm(Product[E]{
-					M: hi - lo, N: n, K: 4 * n, A: Matrix[E]{Data: dGates, Stride: 4 * n}, B: Matrix[E]{Data: p.Weight, Stride: n},
-					C: dh[lo*n:], StrideC: n, Accumulate: true, Serial: hi-lo < p.Batch,
-				})
+				weight.multiply(dh[lo*n:], dGates, hi-lo, true)
 			}
 		}
 	})

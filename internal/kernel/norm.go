@@ -13,6 +13,17 @@ type Norm[E Float] struct {
 // depend on how the work is shared out.
 const normBlock = 32
 
+// longestFused is the longest row whose sums the assembly may take in one run, with no loss of accuracy to speak of.
+const longestFused = 8192
+
+// fused returns what the assembly takes, and whether it may be used.
+func (p *Norm[E]) fused() (share, centre E, ok bool) {
+	if share = 1 / E(len(p.Weight)); p.Centre {
+		centre = share
+	}
+	return share, centre, len(p.Weight) <= longestFused
+}
+
 // standardize sets dst to a row of X before the weight is applied, and returns the scale that it took.
 func (p *Norm[E]) standardize(dst, row []E) (scale E) {
 	n := E(len(row))
@@ -29,6 +40,9 @@ func (p *Norm[E]) standardize(dst, row []E) (scale E) {
 func (p Norm[E]) Forward(y, bias []E) {
 	n := len(p.Weight)
 	eachRowBlock(len(y), n, func(lo, hi int) {
+		if share, centre, ok := p.fused(); ok && normalizeVec(y[lo:hi], p.X[lo:hi], p.Weight, bias, (hi-lo)/n, n, share, centre, E(p.Epsilon)) {
+			return
+		}
 		for at := lo; at < hi; at += n {
 			row := y[at:][:n]
 			p.standardize(row, p.X[at:][:n])
@@ -53,31 +67,38 @@ func (p Norm[E]) Backward(dx, dWeight, dBias, g []E) {
 	defer room.giveBack()
 	Parallel(blocks, 1+softmaxBlock/(normBlock*n), func(lo, hi int) {
 		for block := lo; block < hi; block++ {
-			own := room.data[block*3*n:][:3*n]
-			clear(own[:2*n])
-			for i := block * normBlock; i < min((block+1)*normBlock, rows); i++ {
-				p.backwardRow(dx[i*n:][:n], own[:n], own[n:2*n], g[i*n:][:n], p.X[i*n:][:n], own[2*n:])
-			}
+			from, to := block*normBlock*n, min((block+1)*normBlock, rows)*n
+			p.backwardBlock(dx[from:to], g[from:to], p.X[from:to], room.data[block*3*n:][:3*n])
 		}
 	})
 	SumRows(dWeight, room.data, blocks, 3*n)
 	SumRows(dBias, room.data[n:], blocks, 3*n)
 }
 
-// backwardRow sets dx, and adds to dWeight and dBias. unit is room for a row.
-func (p *Norm[E]) backwardRow(dx, dWeight, dBias, g, x, unit []E) {
-	n := E(len(x))
-	scale := p.standardize(unit, x)
-	MulOrZero(dx, g, unit)
-	Add(dWeight, dWeight, dx)
-	Add(dBias, dBias, g)
-	along := Dot(dx, p.Weight) / n
-	MulOrZero(dx, g, p.Weight)
-	var mean E
-	if p.Centre {
-		mean = Sum(dx) / n
+// backwardBlock sets some rows of dx. It sets the first two rows of sums to their share of the weight's and the bias's
+// gradients, and works in the third.
+func (p *Norm[E]) backwardBlock(dx, g, x, sums []E) {
+	n := len(p.Weight)
+	dWeight, dBias, unit := sums[:n], sums[n:2*n], sums[2*n:]
+	if share, centre, ok := p.fused(); ok {
+		clear(sums[:2*n])
+		witness, ok := normalizeGradVec(dx, dWeight, dBias, g, x, p.Weight, len(x)/n, n, share, centre, E(p.Epsilon))
+		if ok && witness-witness == 0 { // else a zero may have met something that is not finite
+			return
+		}
 	}
-	for i, u := range unit {
-		dx[i] = mulOrZero(dx[i]-mean-mulOrZero(u, along), scale)
+	clear(sums[:2*n])
+	for at := 0; at < len(x); at += n {
+		dx, g, scale := dx[at:][:n], g[at:][:n], p.standardize(unit, x[at:][:n])
+		MulOrZero(dx, g, unit)
+		Add(dWeight, dWeight, dx)
+		Add(dBias, dBias, g)
+		along := dotOrZero(dx, p.Weight) / E(n)
+		MulOrZero(dx, g, p.Weight)
+		var level E
+		if p.Centre {
+			level = Sum(dx) / E(n)
+		}
+		combine(dx, dx, unit, scale, mulOrZero(-along, scale), mulOrZero(-level, scale))
 	}
 }

@@ -3,24 +3,20 @@ package kernel
 import "sync"
 
 // A room is working memory that a kernel borrows for the length of a call. Its contents are undefined.
-type room[E Float] struct{ data []E }
-
-var rooms32, rooms64 sync.Pool
-
-func roomsOf[E Float]() *sync.Pool {
-	if _, single := any(E(0)).(float32); single {
-		return &rooms32
-	}
-	return &rooms64
+type room[E Float] struct {
+	scratch
+	data []E
 }
 
+var rooms [2]sync.Pool // for float32 and float64
+
 func borrow[E Float](n int) *room[E] {
-	r, _ := roomsOf[E]().Get().(*room[E])
-	if r == nil || cap(r.data) < n {
-		r = &room[E]{make([]E, n)}
+	r, _ := rooms[sizeOf[E]()/8].Get().(*room[E])
+	if r == nil {
+		r = new(room[E])
 	}
-	r.data = r.data[:n]
+	r.data = aligned[E](&r.scratch, n)
 	return r
 }
 
-func (r *room[E]) giveBack() { roomsOf[E]().Put(r) }
+func (r *room[E]) giveBack() { rooms[sizeOf[E]()/8].Put(r) }

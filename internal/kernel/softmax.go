@@ -37,6 +37,9 @@ func finiteShift[E Float](greatest E) E {
 
 // affine sets dst to (x + shift) * scale.
 func affine[E Float](dst, x []E, shift, scale E) {
+	if affineVec(dst, x, len(x), shift, scale) {
+		return
+	}
 	for i, v := range x {
 		dst[i] = (v + shift) * scale
 	}
