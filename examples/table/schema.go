@@ -40,6 +40,9 @@ func chooseSchema(table *data.Table, o options, out io.Writer) (s schema, err er
 	if len(s.Features) == 0 {
 		return s, errors.New("there is no column to learn from besides the target")
 	}
+	if shown := 12; len(described) > shown {
+		described = append(described[:shown], fmt.Sprintf("and %d more", len(described)-shown))
+	}
 	fmt.Fprintf(out, "predicting %s from %s\n", describe(s.Target), strings.Join(described, ", "))
 	return s, nil
 }

@@ -5,6 +5,10 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
 )
 
 // A Column says how to turn a column of a [Table] into numbers. Save it with a model, as JSON, and a later file gives the
@@ -33,6 +37,9 @@ func (t *Table) Column(name string) (Column, error) {
 
 // LabelColumn describes a column as labels, even if they are numbers. Its classes are its different values, sorted.
 // Among words, only an empty cell is missing, so "NA" and "None" can be classes.
+//
+// Labels of three characters or more that differ only in letter case, spacing or a final full stop are one class, under
+// its commonest spelling. To keep them apart, list the Classes yourself.
 func (t *Table) LabelColumn(name string) (Column, error) {
 	f, err := t.find(name)
 	if err != nil {
@@ -41,13 +48,19 @@ func (t *Table) LabelColumn(name string) (Column, error) {
 	if f.tally == (tally{}) {
 		return Column{}, t.errorf("column %q has no values", f.name)
 	}
-	seen := map[string]bool{}
+	counts := map[string]int{}
 	for _, r := range t.rows {
 		if cell := r.cell(f.position); cell != "" && !(f.numeric() && isMissing(cell)) {
-			seen[f.label(cell)] = true
+			counts[f.label(cell)]++
 		}
 	}
-	classes := slices.Sorted(maps.Keys(seen))
+	spellings := map[string]string{}
+	for _, label := range slices.Sorted(maps.Keys(counts)) {
+		if key := fold(label); counts[label] > counts[spellings[key]] {
+			spellings[key] = label
+		}
+	}
+	classes := slices.Sorted(maps.Values(spellings))
 	if f.numeric() {
 		slices.SortStableFunc(classes, func(a, b string) int {
 			x, _ := parseNumber(a, '.')
@@ -66,6 +79,15 @@ func (f *field) label(cell string) string {
 		return formatNumber(x + 0) // the sum has no negative zero
 	}
 	return plainText(cell)
+}
+
+// fold returns what the spellings of a label share. In a short one, such as a letter or a genotype, case has a meaning.
+func fold(label string) string {
+	folded := strings.TrimSuffix(strings.Join(strings.Fields(width.Fold.String(label)), " "), ".")
+	if utf8.RuneCountInString(folded) < 3 {
+		return label
+	}
+	return strings.ToLower(folded)
 }
 
 func formatNumber(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }

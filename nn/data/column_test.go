@@ -32,6 +32,18 @@ func TestLabels(t *testing.T) {
 	filetest.Refused(t, err, "LabelColumn")
 }
 
+func TestSpellingsOfALabel(t *testing.T) {
+	pets := table(t, "y,x\nCAT,1\ncat,1\ncat.,1\nｃａｔ,1\ncat,1\nAa,1\naa,1\n")
+	column, err := pets.Column("y")
+	filetest.OK(t, err)
+	equal(t, "the classes", column.Classes, []string{"Aa", "aa", "cat"})
+	labels, err := pets.Labels(column)
+	filetest.OK(t, err)
+	equal(t, "the labels", tensor.Values[int](labels), []int{2, 2, 2, 2, 2, 0, 1})
+	_, err = pets.Labels(data.Column{Name: "y", Classes: []string{"cat", "CAT"}})
+	filetest.Refused(t, err, `line 4, column "y": "cat." is none of the classes`)
+}
+
 func TestSavedColumnsReadALaterFile(t *testing.T) {
 	_, columns, err := matrix(clean, data.CSVOptions{})
 	filetest.OK(t, err)

@@ -133,9 +133,9 @@ func TestAnOptionSettlesWhatIsAmbiguous(t *testing.T) {
 		{"2019,change,label\n" + body, "line 1 could be column names or values", data.CSVOptions{Header: data.HasHeader}},
 		{"0,1,2\n" + body, "set Header", data.CSVOptions{Header: data.HasHeader}},
 		{"Pets,2024,all\n" + clean, "SkipLines", data.CSVOptions{SkipLines: 1}},
-		{"weight,label\n" + body, "line 1 has 2 fields", data.CSVOptions{SkipLines: 1, Header: data.NoHeader}},
+		{"weight,label\n" + body, "line 1 has 2", data.CSVOptions{SkipLines: 1, Header: data.NoHeader}},
 		{clean + "3.25,1330.375,Total\n", "line 5 looks like a row of totals", data.CSVOptions{SkipFooter: 1}},
-		{"```csv\n" + clean + "```\n", "line 6 has 1 fields", data.CSVOptions{SkipFooter: 1}},
+		{"```csv\n" + clean + "```\n", "line 6 has 1", data.CSVOptions{SkipFooter: 1}},
 	} {
 		_, _, err := matrix(c.text, data.CSVOptions{})
 		filetest.Refused(t, err, c.phrase)
@@ -178,6 +178,7 @@ func TestFindsTheFirstRow(t *testing.T) {
 		"a\n1\n2\n":                    {2, 3},
 		"1\n2\n":                       {1, 2},
 		"1,,,\n1,2,3,4\n":              {1, 2},
+		"Title,\n1,2\n3,4\n":           {2, 3},
 		"NA,2\n1,2\n":                  {1, 2},
 		"a,b,c\n1,,\n1,2,3\n":          {2, 3},
 		"a,b\n1,\n2,\n":                {2, 3},
@@ -198,12 +199,12 @@ var badCSV = map[string]string{
 	"no rows of values under the names": header,
 	".xlsx":                             "PK\x03\x04",
 	"UTF-16 without a byte-order mark":  encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), clean),
-	"line 3 opens a quote that is never closed":                             swap(clean, "dog", `"dog`),
-	"line 2 opens a quote that does not close":                              swap(clean, "café", `"café`),
-	"line 3 has 4 fields":                                                   swap(clean, "2.25", "2,25"),
-	"the file may be cut off":                                               clean[:len(clean)-10],
-	`line 1 has 1 fields ("a")`:                                             "a\n1,5\n2,25\n",
-	"line 1 could be column names or values":                                "red,cat\nblue,cat\ngreen,dog\n",
+	"line 3 opens a quote that is never closed": swap(clean, "dog", `"dog`),
+	"line 2 opens a quote that does not close":  swap(clean, "café", `"café`),
+	"line 3 has 4":                           swap(clean, "2.25", "2,25"),
+	"the file may be cut off":                clean[:len(clean)-10],
+	`line 1 has 1 ("a")`:                     "a\n1,5\n2,25\n",
+	"line 1 could be column names or values": "red,cat\nblue,cat\ngreen,dog\n",
 	`line 2, column "height": "m" is not a number; if the line gives units`: header + "m,kg,\n" + body,
 	`line 3, column "weight": the value is missing`:                         swap(clean, "60", ""),
 	`line 3, column "weight": the value is missing ("NaN")`:                 swap(clean, "60", "NaN"),
@@ -224,6 +225,8 @@ func TestRefusesBadFiles(t *testing.T) {
 		_, _, err := matrix(swap(clean, "60", cell), data.CSVOptions{})
 		filetest.Refused(t, err, `line 3, column "weight": "`+cell+`" is not a number`)
 	}
+	_, _, err := matrix("weight,label\n"+body, data.CSVOptions{Header: data.HasHeader})
+	filetest.Refused(t, err, "the table has 3 columns, but line 1 has 2")
 	for phrase, o := range map[string]data.CSVOptions{
 		"Separator": {Separator: '"'}, "Decimal": {Decimal: ';'}, "Header": {Header: 7}, "negative": {SkipLines: -1},
 	} {

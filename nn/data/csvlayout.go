@@ -107,8 +107,10 @@ func (l *layout) findTop(told Header) (top int, header bool, err error) {
 	top = slices.IndexFunc(l.sample, l.dense)
 	names, values := l.vote(top)
 	switch {
-	case told == HasHeader, told == FindHeader && values == 0:
+	case told != NoHeader && values == 0:
 		return l.fullestNames(top), true, nil
+	case told == HasHeader:
+		return top, true, l.checkAbove(top)
 	case told == FindHeader && (names > 0 || countsUp(l.sample[top])):
 		return 0, false, fmt.Errorf("line %d could be column names or values (%s); set Header to say which, "+
 			"or SkipLines if it is a title", l.sample[top].line, excerpt(l.sample[top]))
@@ -119,13 +121,17 @@ func (l *layout) findTop(told Header) (top int, header bool, err error) {
 		}
 		top-- // a row of values with most of its cells empty
 	}
+	return top, false, l.checkAbove(top)
+}
+
+// checkAbove keeps a header or a row of the wrong length, just above a row with values, from passing for a title.
+func (l *layout) checkAbove(top int) error {
 	if top > 0 {
-		// A header or a row of the wrong length must not pass for a title.
-		if above := l.sample[top-1]; above.line+1 == l.sample[top].line && 2*above.filled() >= l.used {
-			return 0, false, l.errWidth(above, "set SkipLines if it is a title, or Separator if the file has another")
+		if above := l.sample[top-1]; above.line+1 == l.sample[top].line && 2*above.filled() >= l.used && !l.fits(above) {
+			return l.errWidth(above, "set SkipLines if it is a title, or Separator if the file has another")
 		}
 	}
-	return top, false, nil
+	return nil
 }
 
 // fullestNames passes over notes and the names of groups of columns, which have fewer cells than the header under them.
@@ -158,7 +164,7 @@ func countsUp(r record) bool {
 }
 
 func (l *layout) errWidth(r record, remedy string) error {
-	return fmt.Errorf("line %d has %d fields (%s), but the table has %d; %s", r.line, len(r.ends), excerpt(r), l.width, remedy)
+	return fmt.Errorf("the table has %d columns, but line %d has %d (%s); %s", l.width, r.line, len(r.ends), excerpt(r), remedy)
 }
 
 // excerpt quotes the first cells of a row.

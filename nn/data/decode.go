@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/internal/storage"
@@ -118,7 +117,8 @@ func (t *Table) decode(columns []Column, put func(row, column int, x float64)) e
 type decoder struct {
 	Column
 	field   *field
-	classes map[string]int
+	classes map[string]int // by spelling
+	folded  map[string]int // by what spellings share; -1 where classes share it
 	fill    float64
 }
 
@@ -129,9 +129,13 @@ func (t *Table) decoders(columns []Column) ([]*decoder, error) {
 		if err != nil {
 			return nil, err
 		}
-		d := &decoder{Column: c, field: f, classes: make(map[string]int, len(c.Classes))}
+		d := &decoder{Column: c, field: f, classes: map[string]int{}, folded: map[string]int{}}
 		for position, class := range c.Classes {
 			d.classes[class] = position
+			if _, shared := d.folded[fold(class)]; shared {
+				position = -1
+			}
+			d.folded[fold(class)] = position
 		}
 		var fault fault
 		if d.fill, fault = d.parse(c.Fill, &field{decimal: '.'}); c.Fill != "" && fault != none {
@@ -161,13 +165,7 @@ func (d *decoder) decode(r *record) (float64, fault) {
 
 func (d *decoder) parse(cell string, f *field) (float64, fault) {
 	if len(d.Classes) > 0 {
-		if class, ok := d.classes[f.label(cell)]; ok {
-			return float64(class), none
-		}
-		if class, ok := d.classes[cell]; ok {
-			return float64(class), none
-		}
-		return 0, bad
+		return d.class(cell, f)
 	}
 	switch x, ok, isAmbiguous := f.number(cell); {
 	case isAmbiguous:
@@ -178,8 +176,24 @@ func (d *decoder) parse(cell string, f *field) (float64, fault) {
 	return 0, bad
 }
 
+// class looks for a label as it stands, then as LabelColumn spells it, and then in any spelling.
+func (d *decoder) class(cell string, f *field) (float64, fault) {
+	position, ok := d.classes[cell]
+	if !ok {
+		label := f.label(cell)
+		if position, ok = d.classes[label]; !ok {
+			position, ok = d.folded[fold(label)]
+		}
+	}
+	if !ok || position < 0 {
+		return 0, bad
+	}
+	return float64(position), none
+}
+
 func (t *Table) explain(fault fault, r *record, d *decoder) error {
 	cell := r.cell(d.field.position)
+	_, withOtherMark := parseNumber(cell, d.field.otherMark())
 	var cause string
 	switch {
 	case fault == ambiguous:
@@ -190,22 +204,27 @@ func (t *Table) explain(fault fault, r *record, d *decoder) error {
 		cause = fmt.Sprintf("the value is missing (%q)", cell)
 	case len(d.Classes) > 0:
 		cause = fmt.Sprintf("%.40q is none of the classes %s", cell, quoteSome(d.Classes, 10))
-	case looksNumeric(cell) && strings.ContainsAny(cell, ".,"):
+	case withOtherMark:
 		cause = fmt.Sprintf("%.40q is not a number with the decimal mark %q", cell, d.field.decimal)
 	default:
 		cause = fmt.Sprintf("%.40q is not a number", cell)
 	}
-	if t.hasHeader && r.line == t.top+1 && t.holdsNoNumber(r) {
+	if t.hasHeader && r.line == t.top+1 && t.mayBeUnits(r) {
 		cause += "; if the line gives units or more names, keep one line of names only"
 	}
 	return t.errorf("line %d, column %q: %s", r.line, d.field.name, cause)
 }
 
-func (t *Table) holdsNoNumber(r *record) bool {
+// mayBeUnits reports whether a row has no number in any of several columns of numbers.
+func (t *Table) mayBeUnits(r *record) bool {
+	columns := 0
 	for _, f := range t.fields {
 		if looksNumeric(r.cell(f.position)) {
 			return false
 		}
+		if f.numeric() {
+			columns++
+		}
 	}
-	return true
+	return columns > 1
 }

@@ -174,11 +174,13 @@ func (e evidence) majority() byte {
 	return 0
 }
 
+func (f *field) otherMark() byte { return '.' + ',' - f.decimal }
+
 // number reads a cell of the column.
 func (f *field) number(cell string) (x float64, ok, ambiguous bool) {
 	x, ok = parseNumber(cell, f.decimal)
 	if ok && strings.ContainsAny(cell, f.doubted) {
-		_, ambiguous = parseNumber(cell, '.'+','-f.decimal)
+		_, ambiguous = parseNumber(cell, f.otherMark())
 	}
 	return x, ok, ambiguous
 }
