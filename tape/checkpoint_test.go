@@ -37,7 +37,7 @@ func TestCheckpointChangesNothing(t *testing.T) {
 	g := tensor.NewGenerator(1)
 	w, x := tensor.NewVariable(g.Normal(tensor.Float64, 0, 1, 6, 6)), g.Normal(tensor.Float64, 0, 1, 3, 6)
 	layer := func(env tape.Env, in ...*tensor.Tensor) []*tensor.Tensor {
-		h := ops.Mul(ops.Tanh(ops.MatMul(in[0], env.Read(w))), env.Generator.Uniform(tensor.Float64, 0, 1, 3, 6))
+		h := ops.Dropout(ops.Tanh(ops.MatMul(in[0], env.Read(w))), env.Generator.Key(), 0.3)
 		return list(ops.Add(h, in[0]), ops.Cast(h, tensor.Int64), ops.Exp(h), in[0])
 	}
 	twice := func(f block) block {
