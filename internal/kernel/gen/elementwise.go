@@ -1,0 +1,64 @@
+package main
+
+import "math"
+
+func init() {
+	register("elementwise", func(f *File) {
+		f.Binary("add", 4, (*Gen).Add)
+		f.Binary("sub", 4, (*Gen).Sub)
+		f.Binary("mul", 4, (*Gen).Mul)
+		f.Binary("div", 2, (*Gen).Div)
+		f.Binary("mulOrZero", 2, (*Gen).MulOrZero)
+		f.Binary("divOrZero", 2, func(g *Gen, a, b Vec) Vec {
+			quotient := g.Keep(g.NotEqual(a, g.Const(0)), g.Div(a, b))
+			return g.Keep(g.NotEqual(g.Abs(b), g.Const(math.Inf(1))), quotient)
+		})
+		f.Binary("reluGrad", 4, func(g *Gen, up, y Vec) Vec { return g.Keep(g.NotAtMost(y, g.Const(0)), up) })
+		f.Binary("tanhGrad", 2, func(g *Gen, up, y Vec) Vec { return g.MulOrZero(up, g.Sub(g.Const(1), g.Mul(y, y))) })
+		f.Binary("sigmoidGrad", 2, func(g *Gen, up, y Vec) Vec { return g.MulOrZero(up, g.Mul(y, g.Sub(g.Const(1), y))) })
+		f.Unary("neg", 4, (*Gen).Neg)
+		f.Unary("sqrt", 1, (*Gen).Sqrt)
+		f.Unary("relu", 4, func(g *Gen, x Vec) Vec { return g.Keep(g.NotAtMost(x, g.Const(0)), x) })
+	})
+	register("special", func(f *File) {
+		f.Unary("exp", 2, (*Gen).Exp)
+		f.Unary("log", 2, (*Gen).Log)
+		f.Unary("tanh", 2, (*Gen).Tanh)
+		f.Unary("sigmoid", 2, (*Gen).Sigmoid)
+		f.Unary("erf", 2, (*Gen).Erf)
+		f.Unary("gelu", 2, (*Gen).Gelu)
+		f.Binary("geluGrad", 2, func(g *Gen, up, x Vec) Vec { return g.MulOrZero(up, g.GeluSlope(x)) })
+	})
+}
+
+// Unary defines name(dst, x []E, n int), which sets dst to op of x.
+func (f *File) Unary(name string, unroll int, op func(g *Gen, x Vec) Vec) {
+	f.Kernel(name+"(dst, x []E, n int)", func(g *Gen) {
+		g.Map(unroll, func(x ...Vec) Vec { return op(g, x[0]) }, "x")
+	})
+}
+
+// Binary defines name(dst, a, b []E, n, lenA, lenB int), which sets dst to op of a and b. An operand's length is n, or
+// else it is 1 and its element is repeated.
+func (f *File) Binary(name string, unroll int, op func(g *Gen, a, b Vec) Vec) {
+	f.Kernel(name+"(dst, a, b []E, n, lenA, lenB int)", func(g *Gen) {
+		dst, a, b, n := g.Arg("dst"), g.Arg("a"), g.Arg("b"), g.Arg("n")
+		// operand writes what follows twice: for a slice, and for a repeated element.
+		operand := func(p Int, length string, then func(load func() Vec)) {
+			repeated, done := g.NewLabel("repeated"), g.NewLabel("done")
+			g.CMPQ(n, g.argMem(length))
+			g.JNE(repeated)
+			then(func() Vec { return g.Load(p) })
+			g.JMP(done)
+			g.Place(repeated)
+			x := g.Broadcast(Mem{Base: p})
+			then(func() Vec { return x })
+			g.Place(done)
+		}
+		operand(a, "lenA", func(x func() Vec) {
+			operand(b, "lenB", func(y func() Vec) {
+				g.Loop(n, unroll, func() { g.Store(dst, op(g, x(), y())) })
+			})
+		})
+	})
+}
