@@ -48,11 +48,12 @@ func learn(ctx context.Context, table *data.Table, o options, out io.Writer) err
 			return err
 		}
 	}
-	trainer := train.New(m, optim.New(nn.VariablesOf(m), optim.AdamW{Rate: 0.003, WeightDecay: 0.01}), nil)
+	optimizer := optim.New(nn.VariablesOf(m), optim.AdamW{Rate: 0.003, WeightDecay: 0.01})
+	trainer := train.New(m, optimizer, nil)
 	_, err = trainer.Fit(ctx, m.objective, training, train.FitOptions{
 		Epochs: o.epochs, BatchSize: 32, Validation: validation, Patience: 15, KeepBest: true, Progress: out,
 	})
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) && optimizer.Steps() > 0 { // an untrained model replaces nothing
 		fmt.Fprintln(out, "stopped early")
 	} else if err != nil {
 		return err

@@ -97,11 +97,24 @@ func TestMissingCells(t *testing.T) {
 	table(t.Context(), t, "gaps.csv", "\n3,")
 }
 
+// A stopper cancels a run once it has shown an epoch.
+type stopper context.CancelFunc
+
+func (cancel stopper) Write(p []byte) (int, error) {
+	if strings.Contains(string(p), "epoch") {
+		cancel()
+	}
+	return len(p), nil
+}
+
 func TestStoppingSaves(t *testing.T) {
 	parcels(t)
 	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	table(ctx, t, "-target class parcels.csv", "stopped early", "saved")
+	defer cancel()
+	if err := program(ctx, []string{"-target", "class", "parcels.csv"}, stopper(cancel)); err != nil {
+		t.Fatal(err)
+	}
+	table(ctx, t, "-target price parcels.csv", "error: context canceled") // before any step, so it saves nothing
 	table(t.Context(), t, "parcels.csv", "line,Name,Class,probability\n")
 }
 

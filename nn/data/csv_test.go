@@ -131,6 +131,7 @@ func TestAnOptionSettlesWhatIsAmbiguous(t *testing.T) {
 		settled      data.CSVOptions
 	}{
 		{"2019,change,label\n" + body, "line 1 could be column names or values", data.CSVOptions{Header: data.HasHeader}},
+		{"2023,2024,label\n" + body, "set Header", data.CSVOptions{Header: data.HasHeader}},
 		{"0,1,2\n" + body, "set Header", data.CSVOptions{Header: data.HasHeader}},
 		{"Pets,2024,all\n" + clean, "SkipLines", data.CSVOptions{SkipLines: 1}},
 		{"weight,label\n" + body, "line 1 has 2", data.CSVOptions{SkipLines: 1, Header: data.NoHeader}},

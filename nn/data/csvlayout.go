@@ -150,17 +150,23 @@ func (l *layout) fullestNames(top int) int {
 	return top
 }
 
-// countsUp reports whether r is 0, 1, 2 and so on, as pandas names columns.
+// countsUp reports whether the numbers in r are 0, 1, 2 and so on, as pandas names columns, or are years in a row.
 func countsUp(r record) bool {
-	next := 0
+	first, count := 0, 0
 	for i := range r.ends {
-		if cell := r.cell(i); cell == strconv.Itoa(next) {
-			next++
-		} else if cell != "" {
+		if !looksNumeric(r.cell(i)) {
+			continue
+		}
+		n, err := strconv.Atoi(r.cell(i))
+		if count == 0 {
+			first = n
+		}
+		if err != nil || n != first+count {
 			return false
 		}
+		count++
 	}
-	return next >= 3
+	return first == 0 && count >= 3 || 1800 <= first && first <= 2200 && count >= 2
 }
 
 func (l *layout) errWidth(r record, remedy string) error {
