@@ -6,6 +6,14 @@ import (
 	"math/cmplx"
 )
 
+// Log is math.Log, which on amd64 is wrong for subnormals.
+func Log(x float64) float64 {
+	if x < 0x1p-1022 {
+		return math.Log(x*0x1p54) - 54*math.Ln2
+	}
+	return math.Log(x)
+}
+
 // Log2 is math.Log2, which cancels just above 1.
 func Log2(x float64) float64 {
 	if 1 < x && x < 2 {
@@ -59,7 +67,7 @@ func XLogY(x, y float64) float64 {
 	if x == 0 && y == y {
 		return 0
 	}
-	return x * math.Log(y)
+	return x * Log(y)
 }
 
 // Mod returns the remainder of a / b that has the sign of b.

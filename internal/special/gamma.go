@@ -11,6 +11,9 @@ func Lgamma(x float64) float64 {
 	if math.IsInf(x, 0) {
 		return math.Inf(1)
 	}
+	if math.Abs(x) < 0x1p-1022 {
+		return -Log(math.Abs(x))
+	}
 	y, _ := math.Lgamma(x)
 	return y
 }

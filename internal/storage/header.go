@@ -95,7 +95,9 @@ func (h *Header) Span() Span {
 }
 
 // Bytes returns the elements' memory.
-func (h *Header) Bytes() []byte { return unsafe.Slice((*byte)(h.Span().Data), h.Shape.Size*h.Kind.Width()) }
+func (h *Header) Bytes() []byte {
+	return unsafe.Slice((*byte)(h.Span().Data), h.Shape.Size*h.Kind.Width())
+}
 
 // View returns a tensor on no recorder that shares h's elements from the one at start.
 func (h *Header) View(start int, shape *Shape) *Header {
