@@ -120,7 +120,7 @@ func ComplexTan(z complex128) complex128 {
 
 // ComplexPow is cmplx.Pow, which panics on some NaNs.
 func ComplexPow(a, b complex128) complex128 {
-	if b != b {
+	if math.IsNaN(real(b)) || math.IsNaN(imag(b)) {
 		return cmplx.NaN()
 	}
 	return cmplx.Pow(a, b)
