@@ -24,7 +24,10 @@ type workload struct {
 	setup      func() step
 }
 
-const eager = "gradtape"
+const (
+	eager  = "gradtape"
+	traced = "gradtape-traced"
+)
 
 var workloads = []workload{
 	{"gemm32-128", eager, func() step { return gemm(128, tensor.Float32) }},
@@ -36,7 +39,9 @@ var workloads = []workload{
 	{"lstm", eager, lstm},
 	{"transformer", eager, transformer},
 	{"pendulum", eager, pendulum},
+	{"pendulum", traced, tracedPendulum},
 	{"hvp", eager, hvp},
+	{"hvp", traced, tracedHVP},
 }
 
 const (

@@ -80,7 +80,7 @@ func CheckNumerics(x *tensor.Tensor, message string) *tensor.Tensor {
 
 // finiteOp looks at the values in its kernel, so that a trace looks at every call's.
 func finiteOp(what, message string) *engine.Op {
-	return &engine.Op{Name: "CheckNumerics", Custom: true, Kernel: func(c engine.Call) engine.Tensors {
+	return &engine.Op{Name: "CheckNumerics", Custom: true, Checks: true, Kernel: func(c engine.Call) engine.Tensors {
 		x := c.In.At(0)
 		if found, at := firstAnomaly(x); found != finite {
 			panic(c.Errorf("%s: %v at element %d of %s, which is %v %v", message, found, at, what, x.DType(), x.Shape()))

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
+	"github.com/gradtape/gradtape/internal/dot"
 	"github.com/gradtape/gradtape/tensor"
 )
 
@@ -87,7 +87,7 @@ func (d *drawing) tensor(id int, style string) string {
 }
 
 func (d *drawing) node(node, style string, lines ...string) {
-	fmt.Fprintf(d, "\t%s [%s, label=%s];\n", node, style, quote(strings.Join(lines, "\n")))
+	fmt.Fprintf(d, "\t%s [%s, label=%s];\n", node, style, dot.Quote(strings.Join(lines, "\n")))
 }
 
 func (d *drawing) edge(from, to string, x Node, bold bool) {
@@ -95,18 +95,5 @@ func (d *drawing) edge(from, to string, x Node, bold bool) {
 	if bold {
 		style = "bold"
 	}
-	fmt.Fprintf(d, "\t%s -> %s [style=%s, label=%s];\n", from, to, style, quote(fmt.Sprintf(" %v %v", x.DType, x.Shape)))
-}
-
-// In a label, Graphviz expands escapes such as \N, and HTML entities.
-var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "&", "&amp;")
-
-// quote returns a DOT string that shows text as it is, with a replacement character for each that cannot be shown.
-func quote(text string) string {
-	return `"` + strings.Map(func(r rune) rune {
-		if !unicode.IsGraphic(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, labelEscapes.Replace(text)) + `"`
+	fmt.Fprintf(d, "\t%s -> %s [style=%s, label=%s];\n", from, to, style, dot.Quote(fmt.Sprintf(" %v %v", x.DType, x.Shape)))
 }

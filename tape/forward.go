@@ -28,7 +28,7 @@ func JVP[F Func](f F, inputs, directions []*tensor.Tensor, opts ...Option) (outp
 			duals[i] = r.dual("JVP", engine.Live(inputs[i]), d, sound)
 		}
 	}
-	outputs = call("JVP", f, duals)
+	outputs = engine.Invoke("JVP", f, duals)
 	tangents = make([]*tensor.Tensor, len(outputs))
 	for i, y := range outputs {
 		switch h := engine.Header(seenFrom(r.level, y)); {

@@ -38,7 +38,7 @@ func jacobian(op string, f func(*tensor.Tensor) *tensor.Tensor, x *tensor.Tensor
 	t := newPrivate([]Option{Persistent()})
 	defer t.Close()
 	x = t.Watch(x)
-	y := call(op, f, []*tensor.Tensor{x})[0]
+	y := engine.Invoke(op, f, []*tensor.Tensor{x})[0]
 	xs, ys := engine.Dims(x), engine.Dims(y)
 	switch {
 	case !x.DType().IsFloat() || !y.DType().IsFloat():

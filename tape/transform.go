@@ -67,7 +67,7 @@ func pullBack[F Func](op string, f F, inputs, chosen, seeds []*tensor.Tensor, op
 	t := newPrivate(opts)
 	defer t.Close()
 	sources := t.watchEach(inputs, chosen)
-	outputs = call(op, f, slices.Clone(sources))
+	outputs = engine.Invoke(op, f, slices.Clone(sources))
 	found := must(t.Query(Query{Targets: outputs, Seeds: seeds, Sources: where(chosen, sources)}))
 	t.Close()
 	return live(outputs), spread(chosen, found)
@@ -114,36 +114,6 @@ func spread(chosen, some []*tensor.Tensor) []*tensor.Tensor {
 }
 
 func trainable(x *tensor.Tensor) bool { return x != nil && x.DType().IsTrainable() }
-
-// call returns f's results, checked, in a slice of their own.
-func call[F Func](op string, f F, in []*tensor.Tensor) (out []*tensor.Tensor) {
-	takes := func(n int) {
-		if len(in) != n {
-			panic(engine.Errorf(op, "the function takes %d inputs, but there are %d", n, len(in)))
-		}
-	}
-	switch f := any(f).(type) {
-	case func(*tensor.Tensor) *tensor.Tensor:
-		takes(1)
-		out = append(out, f(in[0]))
-	case func(a, b *tensor.Tensor) *tensor.Tensor:
-		takes(2)
-		out = append(out, f(in[0], in[1]))
-	case func(a, b, c *tensor.Tensor) *tensor.Tensor:
-		takes(3)
-		out = append(out, f(in[0], in[1], in[2]))
-	case func(...*tensor.Tensor) *tensor.Tensor:
-		out = append(out, f(in...))
-	case func(...*tensor.Tensor) []*tensor.Tensor:
-		out = append(out, f(in...)...)
-	}
-	for i, y := range out {
-		if err := engine.Header(y).Check(); err != nil {
-			panic(engine.Errorf(op, "the function's result %d: %w", i, err))
-		}
-	}
-	return out
-}
 
 func checkDirections(op string, inputs, directions []*tensor.Tensor) {
 	engine.Check(op, inputs...)

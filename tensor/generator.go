@@ -3,6 +3,7 @@ package tensor
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/gradtape/gradtape/internal/kernel"
@@ -15,10 +16,22 @@ import (
 type Generator struct {
 	mu          sync.Mutex
 	seed, drawn uint64
+	madeIn      storage.Tracer // the trace that was being recorded, if any
 }
 
 // NewGenerator returns a generator at the start of its seed's sequence.
-func NewGenerator(seed uint64) *Generator { return &Generator{seed: seed} }
+func NewGenerator(seed uint64) *Generator {
+	return &Generator{seed: seed, madeIn: storage.CurrentTracer()}
+}
+
+// afresh returns draw(), and has a trace that is being recorded draw again at each of its calls. A generator that the traced
+// function itself has made would start again at each call, so what it draws is a constant.
+func (g *Generator) afresh(draw func() *Tensor) *Tensor {
+	if t := storage.CurrentTracer(); t != nil && g != nil && t != g.madeIn {
+		return wrap(t.Draw(func() *storage.Header { return g.afresh(draw).header() }))
+	}
+	return draw()
+}
 
 func (g *Generator) next(op string) kernel.Key {
 	if g == nil {
@@ -33,8 +46,10 @@ func (g *Generator) next(op string) kernel.Key {
 
 // Key returns the next key, for a random op such as ops.Dropout. It is an Int64 tensor of shape [2].
 func (g *Generator) Key() *Tensor {
-	key := g.next("Key")
-	return Vector(int64(key[0]), int64(key[1]))
+	return g.afresh(func() *Tensor {
+		key := g.next("Key")
+		return Vector(int64(key[0]), int64(key[1]))
+	})
 }
 
 // Uniform returns a float tensor drawn evenly from [low, high).
@@ -43,8 +58,11 @@ func (g *Generator) Uniform(dtype DType, low, high float64, shape ...int) *Tenso
 	if !(low <= high) || math.IsInf(high-low, 0) {
 		panic(errorf("Uniform", "[%v, %v) is not a finite range", low, high))
 	}
-	key, top := g.next("Uniform"), max(low, storage.Kind(dtype).Below(high))
-	return generate("Uniform", dtype, shape, func(i int) float64 { return min(low+(high-low)*key.Uniform(uint64(i)), top) })
+	top, shape := max(low, storage.Kind(dtype).Below(high)), slices.Clone(shape)
+	return g.afresh(func() *Tensor {
+		key := g.next("Uniform")
+		return generate("Uniform", dtype, shape, func(i int) float64 { return min(low+(high-low)*key.Uniform(uint64(i)), top) })
+	})
 }
 
 // Normal returns a float tensor drawn from the normal distribution with a mean and a standard deviation.
@@ -53,8 +71,11 @@ func (g *Generator) Normal(dtype DType, mean, std float64, shape ...int) *Tensor
 	if !(std >= 0) {
 		panic(errorf("Normal", "the standard deviation is %v; want 0 or more", std))
 	}
-	key := g.next("Normal")
-	return generate("Normal", dtype, shape, func(i int) float64 { return mean + std*key.Normal(uint64(i)) })
+	shape = slices.Clone(shape)
+	return g.afresh(func() *Tensor {
+		key := g.next("Normal")
+		return generate("Normal", dtype, shape, func(i int) float64 { return mean + std*key.Normal(uint64(i)) })
+	})
 }
 
 func needFloat(op string, dtype DType) {

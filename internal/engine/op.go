@@ -28,6 +28,12 @@ type Op struct {
 	// NoDerivative declares that no gradient flows through the op. A tape does not record it.
 	NoDerivative bool
 
+	// Passes says that the result is the input, so that a compiler may leave the op out.
+	Passes bool
+
+	// Checks says that the op is run for its panic, so that a compiler keeps it even if its result is unused.
+	Checks bool
+
 	// Rule is set for an op that brings its own. The built-in ops have theirs in package gradients.
 	Rule *Rule
 

@@ -28,6 +28,9 @@ func NewLevel(r Recorder) *Level {
 	return l
 }
 
+// RecorderOf returns the recorder at a level.
+func RecorderOf(l *storage.Level) Recorder { return (*Level)(unsafe.Pointer(l)).recorder }
+
 // Owns reports whether t is a handle at this level. t has been through [Live], as the inputs of a call have.
 func (l *Level) Owns(t *tensor.Tensor) bool { return Header(t).Level == &l.Level }
 
@@ -103,7 +106,7 @@ func run(op *Op, attrs attr.List, in Tensors) Tensors {
 		return runWidened(op, attrs, in)
 	}
 	if top != nil {
-		return (*Level)(unsafe.Pointer(top)).recorder.Record(Call{op, attrs, in, scope})
+		return RecorderOf(top).Record(Call{op, attrs, in, scope})
 	}
 	out := op.Kernel(Call{op, attrs, in, scope})
 	if origin != nil && !op.NoDerivative {

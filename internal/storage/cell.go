@@ -22,6 +22,9 @@ func (c *Cell) Init(h *Header) { c.Kind, c.Shape, c.value, c.shared = h.Kind, h.
 
 // Share returns the value for good, with no origin.
 func (c *Cell) Share() *Header {
+	if t := CurrentTracer(); t != nil {
+		return t.Value(c)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.shared = true
@@ -30,6 +33,9 @@ func (c *Cell) Share() *Header {
 
 // Constant returns the value for good, marked as having come from this cell unwatched.
 func (c *Cell) Constant() *Header {
+	if t := CurrentTracer(); t != nil {
+		return t.Value(c)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.shared = true
@@ -43,6 +49,9 @@ func (c *Cell) Constant() *Header {
 
 // Lend returns the value until the scope's loans end.
 func (c *Cell) Lend(s *Scope) *Header {
+	if t := CurrentTracer(); t != nil {
+		return t.Value(c)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.shared && !slices.Contains(c.borrowers, s.loans) {
@@ -53,6 +62,7 @@ func (c *Cell) Lend(s *Scope) *Header {
 
 // Set replaces the value with a detached one of the same kind and shape.
 func (c *Cell) Set(h *Header) {
+	refuseIfTracing()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.replace(h, true)
@@ -61,6 +71,7 @@ func (c *Cell) Set(h *Header) {
 // Update atomically replaces the value by what f writes to next. next is old itself when nobody else can see that.
 // f must keep neither.
 func (c *Cell) Update(f func(next, old *Header)) {
+	refuseIfTracing()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	next := c.value

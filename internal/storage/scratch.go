@@ -2,7 +2,7 @@ package storage
 
 import "sync"
 
-// Scratch is the private scope of one backward sweep. The sweep counts its references to each buffer made there, so it
+// Scratch is the private scope of one backward sweep, or one run of a trace. The sweep counts its references to each buffer made there, so it
 // knows which it may overwrite or use again. No tensor of it may reach a user or a recorder except through Export.
 type Scratch struct {
 	parent *Scope // where exported tensors go; nil for the garbage collector
@@ -20,6 +20,11 @@ func (s *Scratch) Import(h *Header) *Header {
 	if h.Shape.Size <= 1 || h.Scope != nil && h.Scope != s.parent { // too small to matter, here already, or not ours to move
 		return h
 	}
+	return h.moved(s.Scope())
+}
+
+// Scope returns the scope in which to make results.
+func (s *Scratch) Scope() *Scope {
 	if s.scope == nil {
 		s.scope = &Scope{order: clock.Add(1)}
 		if s.parent != nil {
@@ -28,7 +33,7 @@ func (s *Scratch) Import(h *Header) *Header {
 			s.scope.pool = sparePools.Get().(*Pool)
 		}
 	}
-	return h.moved(s.scope)
+	return s.scope
 }
 
 // InUse reports whether anything has been imported. Until then, there is nothing to count.
