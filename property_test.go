@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gradtape/gradtape/checker"
+	"github.com/gradtape/gradtape/internal/kernel"
 	"github.com/gradtape/gradtape/internal/reference"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
@@ -150,3 +151,18 @@ func TestReuseChangesNoResult(t *testing.T) {
 	})
 }
 
+func TestEveryKernelSet(t *testing.T) {
+	for _, set := range kernel.Sets() {
+		t.Run(set, func(t *testing.T) {
+			t.Log("kernel set:", set)
+			defer kernel.Use(set)()
+			TestReference(t)
+			forAllPrograms(t, func(c reference.Case) error {
+				restore := kernel.Use("portable")
+				c = withResults(c)
+				restore()
+				return c.Verify(c.Steps.Run)
+			})
+		})
+	}
+}

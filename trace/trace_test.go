@@ -153,8 +153,8 @@ func TestCustomOps(t *testing.T) {
 		}
 		return tensors{tensor.Vector(values...)}
 	}, custom.RawRule(func(c *custom.Context[float64]) {
-		for i, x := range c.Input(0).Data {
-			c.Gradient(0)[i] = 3 * x * x * c.Upstream(0).Data[i]
+		for i, x := range c.Input(0) {
+			c.Gradient(0)[i] = 3 * x * x * c.Upstream(0)[i]
 		}
 	}))
 	gradient := tape.Grad(func(x *tensor.Tensor) *tensor.Tensor { return ops.Square(cube.Apply(ops.Neg(x))) })

@@ -1,7 +1,6 @@
 package conv
 
 import (
-	"runtime"
 	"slices"
 
 	"github.com/gradtape/gradtape/internal/kernel"
@@ -53,7 +52,7 @@ func Transposed[E kernel.Float](g Geometry, images, results, weight, bias []E) {
 		start(0, g.Batch*g.Groups*g.In)
 		return
 	}
-	p := newPlan(g, !finite(weight))
+	p := newPlan(g, !kernel.AllFinite(weight)) // the extra columns hold zeros, which an infinity would turn into NaN
 	kernel.Parallel(p.tasks(), p.grain(), func(lo, hi int) {
 		w := newWorker[E](p)
 		defer w.release()
@@ -79,14 +78,14 @@ func WeightGradient[E kernel.Float](g Geometry, weight, images, results []E) {
 		clear(weight)
 		return
 	}
-	if weightGradient(newPlan(g, false), weight, images, results); !finite(weight) {
+	if weightGradient(newPlan(g, false), weight, images, results); !kernel.AllFinite(weight) { // as in Transposed
 		weightGradient(newPlan(g, true), weight, images, results)
 	}
 }
 
 func weightGradient[E kernel.Float](p *plan, weight, images, results []E) {
 	// Each share has a sum of its own, and they are added in order, so that the bits do not depend on timing.
-	shares := max(min(runtime.GOMAXPROCS(0), p.tasks()/p.grain()), 1)
+	shares := max(min(kernel.Threads(), p.tasks()/p.grain()), 1)
 	sums, memory := borrow[E]((shares - 1) * len(weight))
 	defer spareMemory.Put(memory)
 	kernel.Parallel(shares, 1, func(lo, hi int) {
@@ -113,10 +112,4 @@ func weightGradient[E kernel.Float](p *plan, weight, images, results []E) {
 	for sum := range slices.Chunk(sums, len(weight)) {
 		kernel.Add(weight, weight, sum)
 	}
-}
-
-// finite reports whether a plan's extra columns are harmless. They hold zeros, which an infinity would turn into NaN.
-func finite[E kernel.Float](x []E) bool {
-	sum := kernel.Sum(x)
-	return sum-sum == 0
 }

@@ -13,7 +13,7 @@ func MaxPool[E kernel.Float](w Window, image, result [2]int, results []E, places
 		for c := lo; c < hi; c++ {
 			channel, best, at := images[c*area:][:area], results[c*size:][:size], places[c*size:][:size]
 			if w.Kernel == [2]int{2, 2} && w.Stride == w.Kernel && w.Padding == [2]int{} {
-				if halve(best, at, channel, image[1]); finite(best) {
+				if halve(best, at, channel, image[1]); kernel.AllFinite(best) {
 					continue
 				}
 			}
