@@ -127,16 +127,7 @@ func normalizeGrad(g *Gen) {
 
 // decay returns e to the power x, for x <= 0. Where that is subnormal it gives 0, which keeps the products that follow quick.
 func (g *Gen) decay(x Vec) Vec {
-	const ln2High = 0.693359375 // so short that its multiples are exact
-	// Adding this rounds to an integer, and leaves it in the low bits as a biased exponent.
-	rounder := pick(g, 3<<22+127.0, 3<<51+1023.0)
-	rounded := g.FMA(x, g.Const(math.Log2E), g.Const(rounder))
-	n := g.Sub(rounded, g.Const(rounder))
-	rest := g.FNMA(n, g.Const(math.Ln2-ln2High), g.FNMA(n, g.Const(ln2High), x))
-	taylor := []float64{1}
-	for i := range pick(g, 7, 13) {
-		taylor = append(taylor, taylor[i]/float64(i+1))
-	}
-	e := g.Mul(g.Poly(rest, taylor...), g.ShiftLeft(rounded, pick(g, 23, 52)))
+	_, r, biased := g.reduceLn2(x, g.exponentBias())
+	e := g.Mul(g.Poly(r, append([]float64{1, 1}, g.expTerms()...)...), g.ShiftLeft(biased, g.mantissaBits()))
 	return g.Keep(g.NotLess(x, g.Const(pick(g, -87.0, -708.0))), e)
 }
