@@ -72,21 +72,27 @@ type attentionBlock[E Float] struct {
 	width        int // count, with padding
 	keys         int // how many keys any of them may see
 
-	weights, dWeights []E // keys × width
-	columns           []E // the transpose of some rows of Q, or of the result's gradient
+	weights, dWeights []E       // keys × width
+	columns           []E       // the transpose of some rows of Q, or of the result's gradient
+	summed            factor[E] // the head of K or V that sumOverKeys takes
 }
 
-// eachBlock calls f on every block of queries. The blocks of one head come in order, on one thread.
-func (p *Attention[E]) eachBlock(f func(b attentionBlock[E])) {
-	work := p.Queries * p.Keys * (p.Depth + p.ValueDepth)
-	Parallel(p.Examples*p.Heads, 1+(1<<16)/max(work, 1), func(lo, hi int) {
+// eachBlock calls f on every block of queries. The blocks of one head come on one thread, the last first.
+func (p *Attention[E]) eachBlock(summed Heads[E], depth int, f func(b *attentionBlock[E])) {
+	work := int64(p.Queries) * int64(p.Keys) * int64(p.Depth+p.ValueDepth)
+	Parallel(p.Examples*p.Heads, int(1+(1<<16)/work), func(lo, hi int) {
 		width := p.blockWidth()
-		size := p.Keys * width
+		size, blocks := p.Keys*width, ceilDiv(p.Queries, width)
 		room := borrow[E](2*size + max(p.Depth, p.ValueDepth)*width)
 		defer room.giveBack()
-		b := attentionBlock[E]{Attention: p, width: width, weights: room.data[:size], dWeights: room.data[size : 2*size], columns: room.data[2*size:]}
+		b := &attentionBlock[E]{
+			Attention: p, width: width, weights: room.data[:size], dWeights: room.data[size : 2*size], columns: room.data[2*size:],
+			summed: newFactor[E](p.Keys, depth, blocks, width),
+		}
+		defer b.summed.release()
 		for b.index = lo; b.index < hi; b.index++ {
-			for b.first = 0; b.first < p.Queries; b.first += width {
+			b.summed.set(b.rows(summed, 0))
+			for b.first = (blocks - 1) * width; b.first >= 0; b.first -= width {
 				if b.count, b.keys = min(width, p.Queries-b.first), p.Keys; p.Causal {
 					b.keys = min(b.keys, b.first+b.count)
 				}
@@ -115,23 +121,23 @@ func (b *attentionBlock[E]) match(dst []E, byKey, byQuery Heads[E], depth int) {
 	})
 }
 
-// sumOverKeys sets each query's row of dst to the weighted sum of byKey's rows.
-func (b *attentionBlock[E]) sumOverKeys(dst Heads[E], weights []E, byKey Heads[E], depth int) {
-	Gemm(Product[E]{
-		M: b.count, N: depth, K: b.keys, A: Matrix[E]{Data: weights, Stride: b.width, Transposed: true}, B: b.rows(byKey, 0),
+// sumOverKeys sets each query's row of dst to the weighted sum of the rows of b.summed.
+func (b *attentionBlock[E]) sumOverKeys(dst Heads[E], weights []E) {
+	b.summed.multiply(Product[E]{
+		M: b.count, K: b.keys, A: Matrix[E]{Data: weights, Stride: b.width, Transposed: true},
 		C: b.rows(dst, b.first).Data, StrideC: dst.Row, Serial: true,
 	})
 }
 
-// addOverQueries adds to each key's row of dst the weighted sum of byQuery's rows.
+// addOverQueries adds to each key's row of dst the weighted sum of byQuery's rows. A head's last block starts the sums.
 func (b *attentionBlock[E]) addOverQueries(dst Heads[E], weights []E, byQuery Heads[E], depth int) {
-	sum := b.rows(dst, 0).Data
-	for key := 0; b.first == 0 && key < b.Keys; key++ {
-		clear(sum[key*dst.Row:][:depth])
+	sum, starts := b.rows(dst, 0).Data, b.first+b.count == b.Queries
+	for unseen := b.keys; starts && unseen < b.Keys; unseen++ {
+		clear(sum[unseen*dst.Row:][:depth])
 	}
 	Gemm(Product[E]{
 		M: b.keys, N: depth, K: b.count, A: Matrix[E]{Data: weights, Stride: b.width}, B: b.rows(byQuery, b.first),
-		C: sum, StrideC: dst.Row, Accumulate: true, Serial: true,
+		C: sum, StrideC: dst.Row, Accumulate: !starts, Serial: true,
 	})
 }
 
@@ -161,20 +167,20 @@ func (b *attentionBlock[E]) weigh() {
 
 // Forward computes the result. No size may be 0.
 func (p *Attention[E]) Forward(out Heads[E]) {
-	p.eachBlock(func(b attentionBlock[E]) {
+	p.eachBlock(p.V, p.ValueDepth, func(b *attentionBlock[E]) {
 		b.weigh()
-		b.sumOverKeys(out, b.weights, p.V, p.ValueDepth)
+		b.sumOverKeys(out, b.weights)
 	})
 }
 
 // Backward computes the gradients of Q, K and V, given g, that of the result. No size may be 0.
 func (p *Attention[E]) Backward(dq, dk, dv, g Heads[E]) {
-	p.eachBlock(func(b attentionBlock[E]) {
+	p.eachBlock(p.K, p.Depth, func(b *attentionBlock[E]) {
 		b.weigh()
 		b.addOverQueries(dv, b.weights, g, p.ValueDepth)
 		b.match(b.dWeights, p.V, g, p.ValueDepth)
 		softmaxColumnsGrad(b.dWeights[:b.keys*b.width], b.weights, b.width, b.scale())
-		b.sumOverKeys(dq, b.dWeights, p.K, p.Depth)
+		b.sumOverKeys(dq, b.dWeights)
 		b.addOverQueries(dk, b.dWeights, p.Q, p.Depth)
 	})
 }

@@ -30,8 +30,9 @@ func (p *LSTM[E]) saved(row, t int) []E {
 
 // share calls f on ranges of the batch, with the length of the longest sequence in each, and room for a step's gates.
 func (p *LSTM[E]) share(f func(lo, hi, steps int, gates []E)) {
-	const fewestRows = 12 // with fewer, a step's product waits on the weight's memory
-	Parallel(p.Batch, fewestRows, func(lo, hi int) {
+	// With fewer rows, a step's product would wait on the weight's memory.
+	grain := max(thin, (1<<17)/max(p.Time*len(p.Weight), 1))
+	Parallel(p.Batch, grain, func(lo, hi int) {
 		steps := 0
 		for row := lo; row < hi; row++ {
 			steps = max(steps, p.length(row))
@@ -46,12 +47,13 @@ func (p *LSTM[E]) share(f func(lo, hi, steps int, gates []E)) {
 // first state into the last.
 func (p *LSTM[E]) Forward(h, c, inputs []E) {
 	n := p.Hidden
-	weight := newFactor(Matrix[E]{Data: p.Weight, Stride: n, Transposed: true}, n, 4*n, p.Time, p.Batch)
+	weight := newFactor[E](n, 4*n, p.Time, p.Batch)
 	defer weight.release()
+	weight.set(Matrix[E]{Data: p.Weight, Stride: n, Transposed: true})
 	p.share(func(lo, hi, steps int, gates []E) {
 		for t := range p.Time {
 			if t < steps {
-				weight.multiply(gates, h[lo*n:], hi-lo, false)
+				weight.multiply(Product[E]{M: hi - lo, K: n, A: Matrix[E]{Data: h[lo*n:], Stride: n}, C: gates, StrideC: 4 * n})
 			}
 			for row := lo; row < hi; row++ {
 				at := (row*p.Time + t) * n
@@ -74,8 +76,9 @@ func (p *LSTM[E]) Backward(dInputs, dWeight, dh, dc, g []E) {
 	room := borrow[E](len(p.Outputs))
 	defer room.giveBack()
 	before := room.data // the h that each step started from
-	weight := newFactor(Matrix[E]{Data: p.Weight, Stride: n}, 4*n, n, p.Time, p.Batch)
+	weight := newFactor[E](4*n, n, p.Time, p.Batch)
 	defer weight.release()
+	weight.set(Matrix[E]{Data: p.Weight, Stride: n})
 	p.share(func(lo, hi, steps int, dGates []E) {
 		clear(dGates)
 		for t := p.Time - 1; t >= 0; t-- {
@@ -88,12 +91,11 @@ func (p *LSTM[E]) Backward(dInputs, dWeight, dh, dc, g []E) {
 				}
 				if t < p.length(row) {
 					lstmCellGrad(own, dc[row*n:][:n], dh[row*n:][:n], g[at:][:n], p.saved(row, t))
-					clear(dh[row*n:][:n])
 				}
 				copy(dInputs[4*at:], own)
 			}
 			if t < steps {
-				weight.multiply(dh[lo*n:], dGates, hi-lo, true)
+				weight.multiply(Product[E]{M: hi - lo, K: 4 * n, A: Matrix[E]{Data: dGates, Stride: 4 * n}, C: dh[lo*n:], StrideC: n, Accumulate: true})
 			}
 		}
 	})
@@ -106,6 +108,9 @@ func (p *LSTM[E]) Backward(dInputs, dWeight, dh, dc, g []E) {
 // lstmCell takes one sequence one step on. The gates are the sum of recurrent and inputs.
 func lstmCell[E Float](h, c, saved, recurrent, inputs []E) {
 	n := len(h)
+	if lstmCellVec(h, c, saved, recurrent, inputs, n) {
+		return
+	}
 	i, f, g, o := saved[:n], saved[n:2*n], saved[2*n:3*n], saved[3*n:4*n]
 	copy(saved[4*n:], c)
 	Add(saved[:4*n], recurrent, inputs)
@@ -120,9 +125,12 @@ func lstmCell[E Float](h, c, saved, recurrent, inputs []E) {
 }
 
 // lstmCellGrad takes one sequence one step back. It sets dGates and updates dc, given that h's gradient is the sum of dh,
-// which it spoils, and dOutput.
+// which it clears, and dOutput.
 func lstmCellGrad[E Float](dGates, dc, dh, dOutput, saved []E) {
 	n := len(dh)
+	if lstmCellGradVec(dGates, dc, dh, dOutput, saved, n) {
+		return
+	}
 	i, f, g, o, c := saved[:n], saved[n:2*n], saved[2*n:3*n], saved[3*n:4*n], saved[4*n:]
 	di, df, dg, do := dGates[:n], dGates[n:2*n], dGates[2*n:3*n], dGates[3*n:]
 	Mul(di, i, g)
@@ -141,4 +149,5 @@ func lstmCellGrad[E Float](dGates, dc, dh, dOutput, saved []E) {
 	MulOrZero(dg, dc, i)
 	TanhGrad(dg, dg, g)
 	MulOrZero(dc, dc, f)
+	clear(dh)
 }
