@@ -45,6 +45,7 @@ func extraProbes() []probe {
 			return ops.SelfAttention(x[0], nil, 2, ops.AttentionOptions{})
 		},
 			normal(1, 3, 12)),
+		of("Dropout", func(x []*tensor.Tensor) *tensor.Tensor { return ops.Dropout(x[0], x[1], 0.25) }, normal(8), gen.Key()),
 		of("Cast", func(x []*tensor.Tensor) *tensor.Tensor { return ops.Cast(x[0], tensor.Complex128) }, normal(3)),
 	}
 }

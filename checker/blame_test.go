@@ -79,7 +79,7 @@ func TestPatterns(t *testing.T) {
 		checker.Nonlinear:       func(g T) T { return ops.Clamp(g, -100, 100) },
 		checker.NoPattern:       func(g T) T { return ops.CumSum(g, 0) },
 	} {
-		for _, n := range []int{3, 30} {
+		for _, n := range []int{3, 17} {
 			x := normal(tensor.Float64, n, n)
 			if want == checker.Conjugated {
 				x = ops.Complex(x, ops.Exp(x))
