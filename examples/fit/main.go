@@ -15,7 +15,6 @@ import (
 
 	"github.com/gradtape/gradtape/interop/gonum"
 	"github.com/gradtape/gradtape/ops"
-	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
 )
 
@@ -43,14 +42,16 @@ func fit(t, y *tensor.Tensor) (estimates, errs []float64, err error) {
 	loss := func(parameters *tensor.Tensor) *tensor.Tensor {
 		return ops.Mean(ops.Square(ops.Sub(curve(parameters, t), y)))
 	}
-	result, err := optimize.Minimize(gonum.Problem(loss), guess, &optimize.Settings{GradientThreshold: 1e-7}, &optimize.LBFGS{})
+	problem := gonum.TracedProblem(loss) // the optimiser calls it many times, so it is worth tracing
+	result, err := optimize.Minimize(problem, guess, &optimize.Settings{GradientThreshold: 1e-7}, &optimize.LBFGS{})
 	if err != nil {
 		return nil, nil, err
 	}
 
 	// For a mean of n squares with Hessian H, the covariance of p estimates is 2·loss/(n - p) · H⁻¹.
 	var factor mat.Cholesky
-	if !factor.Factorize(gonum.SymDense(tape.Hessian(loss)(tensor.Vector(result.X...)))) {
+	hessian := mat.NewSymDense(len(result.X), nil)
+	if problem.Hess(hessian, result.X); !factor.Factorize(hessian) {
 		return nil, nil, errors.New("the Hessian is not positive definite, so the data do not determine every parameter")
 	}
 	var inverse mat.SymDense

@@ -43,18 +43,19 @@ func goList(t *testing.T, args ...string) (packages []goPackage) {
 // floors lists the packages from the bottom up. A name covers the packages beneath its directory that are not named
 // themselves.
 var floors = [][]string{
-	{"internal/kernel", "internal/atomicfile", "internal/input"},
+	{"internal/kernel", "internal/atomicfile", "internal/dot", "internal/einsum", "internal/special"},
 	{"internal/storage"},
-	{"tensor"},
+	{"tensor", "internal/loop", "internal/reduce"},
 	{"attr"},
 	{"internal/engine"},
-	{"internal/elementwise", "internal/strided", "internal/conv"},
+	{"internal/elementwise", "internal/strided", "internal/conv", "internal/linalg", "internal/graph", "internal/tensorio"},
 	{"internal/backward"},
 	{"ops"},
 	{"gradients"},
 	{"custom"},
 	{"tape"},
-	{"checker", "trace", "parallel", "interop", "internal/reference"},
+	{"checker", "trace", "parallel", "internal/reference"},
+	{"interop"},
 	{"nn"},
 	{"examples", "bench", "internal/gencatalog", "internal/project"},
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
+	"github.com/gradtape/gradtape/trace"
 )
 
 // Problem returns the problem of minimizing f, with its gradient and Hessian. f is given a Float64 vector, and returns one
@@ -20,6 +21,21 @@ import (
 // [*tensor.Error], the evaluation gives NaN, and the problem's Status reports the error from then on, which is what
 // [optimize.Minimize] returns.
 func Problem(f func(x *tensor.Tensor) *tensor.Tensor) optimize.Problem {
+	return problem(f, func(g function) function { return g })
+}
+
+// TracedProblem is [Problem] with the function, its gradient and its Hessian each traced when first needed, which makes a
+// small f many times faster. f must keep to the rules of package trace.
+func TracedProblem(f func(x *tensor.Tensor) *tensor.Tensor) optimize.Problem {
+	return problem(f, func(g function) function {
+		traced := trace.New(g)
+		return func(x *tensor.Tensor) *tensor.Tensor { return traced.Apply(x) }
+	})
+}
+
+type function = func(*tensor.Tensor) *tensor.Tensor
+
+func problem(f function, prepare func(function) function) optimize.Problem {
 	objective := func(x *tensor.Tensor) *tensor.Tensor {
 		y := f(x)
 		if engine.Check("gonum.Problem", y); y.Size() != 1 || !y.DType().IsFloat() {
@@ -30,8 +46,9 @@ func Problem(f func(x *tensor.Tensor) *tensor.Tensor) optimize.Problem {
 		}
 		return y
 	}
+	value, gradient, hessian := prepare(objective), prepare(tape.Grad(objective)), prepare(tape.Hessian(objective))
 	var failure atomic.Pointer[error]
-	evaluate := func(g func(*tensor.Tensor) *tensor.Tensor, x []float64, shape ...int) (y *tensor.Tensor) {
+	evaluate := func(g function, x []float64, shape ...int) (y *tensor.Tensor) {
 		if err := tensor.Try(func() { y = g(tensor.Vector(x...)) }); err != nil {
 			failure.CompareAndSwap(nil, &err)
 			return tensor.Full(tensor.Float64, math.NaN(), shape...)
@@ -39,12 +56,12 @@ func Problem(f func(x *tensor.Tensor) *tensor.Tensor) optimize.Problem {
 		return y
 	}
 	return optimize.Problem{
-		Func: func(x []float64) float64 { return evaluate(objective, x).Item() },
+		Func: func(x []float64) float64 { return evaluate(value, x).Item() },
 		Grad: func(grad, x []float64) {
-			copy(grad, tensor.Values[float64](evaluate(tape.Grad(objective), x, len(x))))
+			copy(grad, tensor.Values[float64](evaluate(gradient, x, len(x))))
 		},
 		Hess: func(hess *mat.SymDense, x []float64) {
-			hess.CopySym(SymDense(evaluate(tape.Hessian(objective), x, len(x), len(x))))
+			hess.CopySym(SymDense(evaluate(hessian, x, len(x), len(x))))
 		},
 		Status: func() (optimize.Status, error) {
 			if err := failure.Load(); err != nil {
