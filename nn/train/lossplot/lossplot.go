@@ -37,13 +37,19 @@ func New(history train.History) (*plot.Plot, error) {
 	p := plot.New()
 	p.X.Label.Text, p.Y.Label.Text = "epoch", "loss"
 	p.X.Tick.Marker, p.Legend.Top = plot.TickerFunc(wholeTicks), true
+	p.Legend.XOffs, p.Legend.YOffs, p.Legend.Padding = -vg.Points(12), -vg.Points(8), vg.Points(3)
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{Y: 225}, color.Gray{Y: 225}
 	p.Add(grid)
-	return p, errors.Join(
+	err := errors.Join(
 		addCurve(p, "training", training, color.RGBA{R: 0, G: 114, B: 178, A: 255}, draw.CircleGlyph{}),
 		addCurve(p, "validation", validation, color.RGBA{R: 213, G: 94, B: 0, A: 255}, draw.BoxGlyph{}),
 	)
+	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
+		margin := (axis.Max - axis.Min) / 20
+		axis.Min, axis.Max = axis.Min-margin, axis.Max+margin
+	}
+	return p, err
 }
 
 func withLoss(points plotter.XYs, epoch int, scores train.Scores) plotter.XYs {

@@ -43,6 +43,6 @@ func ExampleNew() {
 		log.Fatal(err)
 	}
 	p.Title.Text = "A first run" // then Save it, or draw it beside others
-	fmt.Println(p.Y.Min, p.Y.Max)
-	// Output: 0.4 0.9
+	fmt.Printf("%s from %.3f to %.3f\n", p.Y.Label.Text, p.Y.Min, p.Y.Max)
+	// Output: loss from 0.375 to 0.925
 }
