@@ -1,10 +1,6 @@
 package kernel
 
-import (
-	"cmp"
-	"sync"
-	"unsafe"
-)
+import "cmp"
 
 const (
 	lineBytes = 64
@@ -33,7 +29,7 @@ func gemmSerial[E Float](p *Product[E]) {
 		gemmDots(p, p.A, p.M, p.B, p.N, true)
 	case p.N <= thin && p.K >= longEnough*p.N && !p.A.Transposed:
 		gemmDots(p, p.B.transpose(), p.N, p.A, p.M, false)
-	case p.N <= thin && p.K >= longEnough && p.A.Transposed && p.M > tileRows:
+	case p.N <= 2*thin && p.N < panelWidth[E]() && p.K >= longEnough*p.N/2 && p.A.Transposed && p.M > 2*p.N:
 		gemmFlipped(p)
 	default:
 		gemmBlocked(p)
@@ -43,23 +39,35 @@ func gemmSerial[E Float](p *Product[E]) {
 // gemmBlocked multiplies A by one block of B after another. A block fits in the second-level cache.
 func gemmBlocked[E Float](p *Product[E]) {
 	size, width := sizeOf[E](), panelWidth[E]()
-	depth, breadth := p.K, p.N
-	// B is used where it lies if it is read only once, or if it all stays in the first-level cache.
-	inPlace := !p.B.Transposed && (p.M <= tileRows || p.K*p.B.Stride*size <= level1*3/4)
-	if inPlace && p.M <= tileRows && p.N > width {
-		depth = min(depth, 16) // as many rows as the processor can prefetch at once
+	line := lineBytes / size
+	// An operand is used where it lies if it is read only a few times, or if it all stays in the first-level cache.
+	bigA := p.A.Transposed && p.M > 2*tileRows && p.K > level1/size/max(p.A.Stride, 1)
+	bigB := p.K > level1*3/4/size/max(p.B.Stride, 1)
+	packA := bigA && p.N > 2*width && p.M > 3*tileRows
+	packB := p.B.Transposed || packA || bigB && p.M > 3*tileRows
+
+	deepest := level1 / 128 // a strip of A takes a fraction of the cache
+	switch {
+	case bigB && !packB && p.N > width:
+		deepest = 16 // as many rows of B as the processor prefetches at once
+	case bigA && !packA:
+		deepest /= 2 // the lines of A that one strip reads must last until the next
 	}
-	var s *scratch
-	var packed []E
-	var panel int
-	if !inPlace {
-		depth = evenly(p.K, level1/16/size, 1)
+	height, depth, breadth := p.M, evenly(p.K, deepest, 1), p.N
+	var packedA, packedB []E
+	panel := depth*width + line // the extra line spreads the panels over the cache's sets
+	if packB {
 		breadth = evenly(p.N, max(level2/2/size/depth, width), width)
-		panel = depth*width + lineBytes/size // the extra line spreads the panels over the cache's sets
-		s = scratches.Get().(*scratch)
-		packed = aligned[E](s, breadth/width*panel)
+		sizeA, sizeB := 0, breadth/width*panel
+		if packA {
+			height = min(p.M, 8*tileRows)
+			sizeA = height * (depth + line)
+		}
+		r := borrow[E](sizeB + sizeA)
+		defer r.giveBack()
+		packedB, packedA = r.data[:sizeB], r.data[sizeB:]
 	}
-	rowA, stepA := p.A.steps()
+
 	for j := 0; j < p.N; j += breadth {
 		n, bias, accumulate := min(breadth, p.N-j), p.Bias, 0
 		if bias != nil {
@@ -70,16 +78,21 @@ func gemmBlocked[E Float](p *Product[E]) {
 		}
 		for k := 0; k < p.K; k += depth {
 			d, b, stepB, panelB := min(depth, p.K-k), p.B.from(k, j), p.B.Stride, width
-			if !inPlace {
-				packPanels(packed, panel, b, &p.B, d, n)
-				b, stepB, panelB = packed, width, panel
+			if packB {
+				packPanels(packedB, panel, b, &p.B, d, n)
+				b, stepB, panelB = packedB, width, panel
 			}
-			blockVec(p.M, n, d, p.A.from(0, k), rowA, stepA, b, stepB, panelB, p.C[j:], p.StrideC, bias, accumulate)
+			for i := 0; i < p.M; i += height {
+				m, a := min(height, p.M-i), p.A.from(i, k)
+				rowA, stepA := p.A.steps()
+				if packA {
+					transposeFloats(packedA, depth+line, a, p.A.Stride, d, m)
+					a, rowA, stepA = packedA, depth+line, 1
+				}
+				blockVec(m, n, d, a, rowA, stepA, b, stepB, panelB, p.C[i*p.StrideC+j:], p.StrideC, bias, accumulate)
+			}
 			bias, accumulate = nil, 1
 		}
-	}
-	if s != nil {
-		scratches.Put(s)
 	}
 }
 
@@ -106,9 +119,9 @@ func packPanels[E Float](dst []E, panel int, src []E, m *Matrix[E], k, n int) {
 // gives a row of C if byRows is set, and otherwise a column.
 func gemmDots[E Float](p *Product[E], vectors Matrix[E], count int, matrix Matrix[E], rows int, byRows bool) {
 	if _, across := vectors.steps(); across != 1 {
-		s := scratches.Get().(*scratch)
-		defer scratches.Put(s)
-		straight := aligned[E](s, count*p.K)
+		r := borrow[E](count * p.K)
+		defer r.giveBack()
+		straight := r.data
 		transposePortable(straight, p.K, vectors.Data, vectors.Stride, p.K, count)
 		vectors = Matrix[E]{Data: straight, Stride: p.K}
 	}
@@ -132,9 +145,9 @@ func gemmDots[E Float](p *Product[E], vectors Matrix[E], count int, matrix Matri
 
 // gemmFlipped computes a product of few columns as its transpose, whose rows fill the vectors.
 func gemmFlipped[E Float](p *Product[E]) {
-	s := scratches.Get().(*scratch)
-	defer scratches.Put(s)
-	c := aligned[E](s, p.N*p.M)
+	r := borrow[E](p.N * p.M)
+	defer r.giveBack()
+	c := r.data
 	gemmBlocked(&Product[E]{M: p.N, N: p.M, K: p.K, A: p.B.transpose(), B: p.A.transpose(), C: c, StrideC: p.M})
 	for j := range p.N {
 		deliver(p, c[j*p.M:][:p.M], 0, j, 1, 0)
@@ -153,18 +166,4 @@ func deliver[E Float](p *Product[E], sums []E, i, j, di, dj int) {
 		}
 		c[n*step] = sum
 	}
-}
-
-// A scratch is memory that one call uses and the next reuses.
-type scratch struct{ words []uint64 }
-
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
-
-// aligned returns n elements of s, which start on a cache line.
-func aligned[E Float](s *scratch, n int) []E {
-	if need := ceilDiv(n*sizeOf[E]()+lineBytes, 8); len(s.words) < need {
-		s.words = make([]uint64, need)
-	}
-	skip := -uintptr(unsafe.Pointer(&s.words[0])) % lineBytes / 8
-	return unsafe.Slice(first[E](s.words[skip:]), n)
 }

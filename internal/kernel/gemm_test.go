@@ -107,7 +107,7 @@ func testGemmThin[E Float](t *testing.T) {
 		if testing.Short() && variant%5 != 0 {
 			continue
 		}
-		for few := 1; few <= thin+1; few++ {
+		for _, few := range []int{1, 2, thin, thin + 1, 2*thin + 1} {
 			checkProduct(t, oracle[E](), few, 69, 21, variant)
 			checkProduct(t, oracle[E](), 69, few, 16*few+variant, variant)
 			checkProduct(t, oracle[E](), few, 2, 67, variant)
@@ -120,10 +120,11 @@ func TestGemmBlocks(t *testing.T) { eachSet(t, testGemmBlocks[float32], testGemm
 // testGemmBlocks shrinks the caches, so that a small product has several blocks each way.
 func testGemmBlocks[E Float](t *testing.T) {
 	defer func(l1, l2 int) { level1, level2 = l1, l2 }(level1, level2)
-	level1, level2 = 1<<10, 4<<10
+	level1, level2 = 2<<10, 4<<10
 	for variant := range 32 {
 		if !testing.Short() || variant%5 == 0 {
-			checkProduct(t, oracle[E](), 53+variant, 71+variant, 35, variant)
+			checkProduct(t, oracle[E](), 53+variant, 131+variant, 35, variant)
+			checkProduct(t, oracle[E](), 15, 70, 35, variant)
 		}
 	}
 }

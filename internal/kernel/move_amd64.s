@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func transposeAVX2F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, cols int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·transposeAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ dstStride+8(FP), AX
 	SHLQ $0x02, AX
@@ -73,6 +73,18 @@ cover4:
 	VMOVUPS     Y4, (R11)(AX*1)
 	VMOVUPS     Y9, (R11)(AX*2)
 	VMOVUPS     Y5, (R11)(DX*1)
+	LEAQ        (R10)(CX*8), R10
+	LEAQ        (R10)(CX*8), R10
+	PREFETCHT1  (R10)
+	PREFETCHT1  (R10)(CX*1)
+	PREFETCHT1  (R10)(CX*2)
+	PREFETCHT1  (R10)(BX*1)
+	LEAQ        (R12)(CX*8), R12
+	LEAQ        (R12)(CX*8), R12
+	PREFETCHT1  (R12)
+	PREFETCHT1  (R12)(CX*1)
+	PREFETCHT1  (R12)(CX*2)
+	PREFETCHT1  (R12)(BX*1)
 	CMPQ        R8, R9
 	JEQ         covered3
 	ADDQ        $0x08, R8
@@ -95,7 +107,7 @@ covered1:
 	RET
 
 // func transposeAVX2F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, cols int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·transposeAVX2F64(SB), NOSPLIT, $0-48
 	MOVQ dstStride+8(FP), AX
 	SHLQ $0x03, AX
@@ -139,6 +151,14 @@ cover4:
 	VUNPCKHPD   Y5, Y4, Y3
 	VMOVUPS     Y2, (R9)
 	VMOVUPS     Y3, (R9)(AX*1)
+	LEAQ        (R8)(CX*4), R8
+	LEAQ        (R8)(CX*4), R8
+	PREFETCHT1  (R8)
+	PREFETCHT1  (R8)(CX*1)
+	LEAQ        (R10)(CX*4), R10
+	LEAQ        (R10)(CX*4), R10
+	PREFETCHT1  (R10)
+	PREFETCHT1  (R10)(CX*1)
 	CMPQ        SI, DI
 	JEQ         covered3
 	ADDQ        $0x04, SI
@@ -161,7 +181,7 @@ covered1:
 	RET
 
 // func transposeAVX512F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, cols int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·transposeAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ dstStride+8(FP), AX
 	SHLQ $0x02, AX
@@ -229,6 +249,18 @@ cover4:
 	VMOVUPS     Y4, (R11)(AX*1)
 	VMOVUPS     Y9, (R11)(AX*2)
 	VMOVUPS     Y5, (R11)(DX*1)
+	LEAQ        (R10)(CX*8), R10
+	LEAQ        (R10)(CX*8), R10
+	PREFETCHT1  (R10)
+	PREFETCHT1  (R10)(CX*1)
+	PREFETCHT1  (R10)(CX*2)
+	PREFETCHT1  (R10)(BX*1)
+	LEAQ        (R12)(CX*8), R12
+	LEAQ        (R12)(CX*8), R12
+	PREFETCHT1  (R12)
+	PREFETCHT1  (R12)(CX*1)
+	PREFETCHT1  (R12)(CX*2)
+	PREFETCHT1  (R12)(BX*1)
 	CMPQ        R8, R9
 	JEQ         covered3
 	ADDQ        $0x08, R8
@@ -251,7 +283,7 @@ covered1:
 	RET
 
 // func transposeAVX512F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, cols int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·transposeAVX512F64(SB), NOSPLIT, $0-48
 	MOVQ dstStride+8(FP), AX
 	SHLQ $0x03, AX
@@ -295,6 +327,14 @@ cover4:
 	VUNPCKHPD   Y5, Y4, Y3
 	VMOVUPS     Y2, (R9)
 	VMOVUPS     Y3, (R9)(AX*1)
+	LEAQ        (R8)(CX*4), R8
+	LEAQ        (R8)(CX*4), R8
+	PREFETCHT1  (R8)
+	PREFETCHT1  (R8)(CX*1)
+	LEAQ        (R10)(CX*4), R10
+	LEAQ        (R10)(CX*4), R10
+	PREFETCHT1  (R10)
+	PREFETCHT1  (R10)(CX*1)
 	CMPQ        SI, DI
 	JEQ         covered3
 	ADDQ        $0x04, SI

@@ -208,7 +208,9 @@ func spin(patience time.Duration, ready func() bool) bool {
 		}
 		if start.IsZero() {
 			start = time.Now()
-		} else if time.Since(start) > patience {
+		} else if time.Since(start) < patience {
+			yieldThread() // on a busy machine, the thread that is waited for may want this very processor
+		} else {
 			return false
 		}
 		runtime.Gosched()

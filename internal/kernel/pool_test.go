@@ -155,8 +155,10 @@ func BenchmarkServer(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			defer SetMaxThreads(SetMaxThreads(limit))
 			b.SetParallelism(ceilDiv(64, runtime.GOMAXPROCS(0)))
+			shared := benchProduct[float32](32, 128, 128, "NT")
 			b.RunParallel(func(pb *testing.PB) {
-				for p := benchProduct[float32](32, 128, 128, "NT"); pb.Next(); {
+				p := shared
+				for p.C = slices.Clone(p.C); pb.Next(); {
 					Gemm(p)
 				}
 			})

@@ -1,21 +1,24 @@
 package kernel
 
-import "sync"
+import (
+	"sync"
+	"unsafe"
+)
 
-// A room is working memory that a kernel borrows for the length of a call. Its contents are undefined.
-type room[E Float] struct {
-	scratch
-	data []E
-}
+// A room is working memory that a kernel borrows for the length of a call. It starts on a cache line, and its contents
+// are undefined.
+type room[E Float] struct{ data []E }
 
 var rooms [2]sync.Pool // for float32 and float64
 
 func borrow[E Float](n int) *room[E] {
 	r, _ := rooms[sizeOf[E]()/8].Get().(*room[E])
-	if r == nil {
-		r = new(room[E])
+	if r == nil || cap(r.data) < n {
+		data := make([]E, n+lineBytes/sizeOf[E]())
+		skip := int(-uintptr(unsafe.Pointer(&data[0])) % lineBytes)
+		r = &room[E]{data[skip/sizeOf[E]():]}
 	}
-	r.data = aligned[E](&r.scratch, n)
+	r.data = r.data[:n]
 	return r
 }
 

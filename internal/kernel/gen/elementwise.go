@@ -21,9 +21,9 @@ func init() {
 		f.Unary("relu", 4, func(g *Gen, x Vec) Vec { return g.Keep(g.NotAtMost(x, g.Const(0)), x) })
 	})
 	register("special", func(f *File) {
-		f.Unary("exp", 2, (*Gen).Exp)
+		f.Unary("exp", 3, (*Gen).Exp)
 		f.Unary("log", 2, (*Gen).Log)
-		f.Unary("tanh", 2, (*Gen).Tanh)
+		f.Unary("tanh", 3, (*Gen).Tanh)
 		f.Unary("sigmoid", 2, (*Gen).Sigmoid)
 		f.Unary("erf", 2, (*Gen).Erf)
 		f.Unary("gelu", 2, (*Gen).Gelu)

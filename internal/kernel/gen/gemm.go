@@ -28,6 +28,7 @@ type blockGen struct {
 	rowA, rowA3, rowA5, stepA, stepB Int // in bytes
 	a, c                             Mem // the current strip
 	panel, column                    Int
+	ahead                            Int // from the strip to a row below it, which the current tile prefetches
 }
 
 func block(gen *Gen) {
@@ -75,10 +76,12 @@ func (g *blockGen) strip(rows int) {
 	vectors := g.tileVectors()
 	g.panel, g.column = g.Arg("b"), g.GP64()
 	g.XORQ(g.column, g.column)
+	g.ahead = g.Address(Mem{Base: g.rowA5, Index: g.rowA, Scale: 1})
 	left := g.Arg("n")
 	g.Countdown(left, vectors*g.Lanes(), func() {
 		g.tile(rows, vectors, nil)
 		g.ADDQ(g.Stride("panelB"), g.panel)
+		g.ADDQ(g.rowA, g.ahead)
 		g.ADDQ(imm(vectors*g.Lanes()), g.column)
 	})
 	g.IfNonzero(left, func() {
@@ -139,6 +142,9 @@ func (g *blockGen) tile(rows, vectors int, edge *Tail) {
 	}
 	steps := func(n int) {
 		g.Countdown(k, n, func() {
+			if n > 1 {
+				g.PREFETCHT1(Mem{Base: a, Index: g.ahead, Scale: 1})
+			}
 			for range n {
 				row := load(Mem{Base: b})
 				for i, sum := range sums {

@@ -46,6 +46,15 @@ func transpose(g *Gen) {
 					g.LEAQ(Mem{Base: dst, Index: dstStride, Scale: uint8(side / 2)}, dst)
 				}
 			}
+			// The processor does not foresee a walk down short rows, so fetch the block that is two below.
+			for _, p := range []Int{upper, lower} {
+				for range 2 {
+					g.LEAQ(Mem{Base: p, Index: srcStride, Scale: uint8(side)}, p)
+				}
+				for r := range side / 2 {
+					g.PREFETCHT1(row(p, srcStride, srcStride3, r))
+				}
+			}
 		})
 	})
 }
