@@ -76,6 +76,9 @@ func runNetworkCases(t *testing.T, cases []networkCase) {
 			for i, shape := range c.shapes {
 				in = append(in, noise(i, shape...))
 			}
+			if testing.Short() && in[0].Size() > 200 {
+				t.Skip("too large for an emulator")
+			}
 			want := reference.Tensors(everyDerivative(c.plain, in))
 			if err := reference.Compare(everyDerivative(c.op, in), want, 1e-10); err != nil {
 				t.Error("float64:", err)

@@ -64,6 +64,36 @@ func combineAVX512F32(dst *float32, a *float32, b *float32, n int, ka float32, k
 //go:noescape
 func combineAVX512F64(dst *float64, a *float64, b *float64, n int, ka float64, kb float64, k float64)
 
+func exponentialsVec[E Float](dst []E, x []E, shifts []E, totals []E, rows int, n int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setAVX2:
+		exponentialsAVX2F32(first[float32](dst), first[float32](x), first[float32](shifts), first[float32](totals), rows, n)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX2:
+		exponentialsAVX2F64(first[float64](dst), first[float64](x), first[float64](shifts), first[float64](totals), rows, n)
+		return true
+	case sizeOf[E]() == 4 && active == setAVX512:
+		exponentialsAVX512F32(first[float32](dst), first[float32](x), first[float32](shifts), first[float32](totals), rows, n)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX512:
+		exponentialsAVX512F64(first[float64](dst), first[float64](x), first[float64](shifts), first[float64](totals), rows, n)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func exponentialsAVX2F32(dst *float32, x *float32, shifts *float32, totals *float32, rows int, n int)
+
+//go:noescape
+func exponentialsAVX2F64(dst *float64, x *float64, shifts *float64, totals *float64, rows int, n int)
+
+//go:noescape
+func exponentialsAVX512F32(dst *float32, x *float32, shifts *float32, totals *float32, rows int, n int)
+
+//go:noescape
+func exponentialsAVX512F64(dst *float64, x *float64, shifts *float64, totals *float64, rows int, n int)
+
 func softmaxColumnsVec[E Float](x []E, rows int, n int, scale E) bool {
 	switch {
 	case sizeOf[E]() == 4 && active == setAVX2:

@@ -12,6 +12,10 @@ func combineVec[E Float](dst []E, a []E, b []E, n int, ka E, kb E, k E) bool {
 	return false
 }
 
+func exponentialsVec[E Float](dst []E, x []E, shifts []E, totals []E, rows int, n int) bool {
+	return false
+}
+
 func softmaxColumnsVec[E Float](x []E, rows int, n int, scale E) bool {
 	return false
 }

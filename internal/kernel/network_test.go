@@ -35,7 +35,11 @@ func TestNetworkRows(t *testing.T) { eachSet(t, testNetworkRows[float32], testNe
 
 func testNetworkRows[E Float](t *testing.T) {
 	const rows = 3
-	for _, n := range lengths {
+	sizes := append(slices.Clone(lengths), longestFused+1)
+	if testing.Short() {
+		sizes = []int{0, 1, 7, 16, 87}
+	}
+	for _, n := range sizes {
 		for _, first := range []float64{0.5, math.Inf(-1), math.Inf(1), math.NaN()} {
 			x, g, weight := uniform[E](11, rows*n), uniform[E](12, rows*n), uniform[E](13, n)
 			if first != 0.5 {
@@ -120,7 +124,11 @@ func lstmStep[E Float](batch, time, n int, result func(n int) []E) func() {
 func TestSequences(t *testing.T) { eachSet(t, testSequences[float32], testSequences[float64]) }
 
 func testSequences[E Float](t *testing.T) {
-	for _, time := range []int{1, 19, 131} {
+	times := []int{1, 35, 131}
+	if testing.Short() {
+		times = times[:2]
+	}
+	for _, time := range times {
 		for _, causal := range []bool{false, true} {
 			likeTwin(t, fmt.Sprint("attention ", time, causal), func(result func(int) []E) { attentionStep(1, 2, time, 9, causal, result)() })
 		}

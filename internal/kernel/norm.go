@@ -13,9 +13,6 @@ type Norm[E Float] struct {
 // depend on how the work is shared out.
 const normBlock = 32
 
-// longestFused is the longest row whose sums the assembly may take in one run, with no loss of accuracy to speak of.
-const longestFused = 8192
-
 // fused returns what the assembly takes, and whether it may be used.
 func (p *Norm[E]) fused() (share, centre E, ok bool) {
 	if share = 1 / E(len(p.Weight)); p.Centre {

@@ -4,35 +4,51 @@ import "math"
 
 // The kernels of this file work on matrices whose rows of n elements lie end to end, and share the rows out.
 
-// softmaxBlock is how many elements go through one call of Exp: few enough to stay in the first-level cache.
-const softmaxBlock = 2048
+const (
+	// softmaxBlock is how many elements go through one pass: few enough to stay in the first-level cache for the next.
+	softmaxBlock = 2048
+	// blockRows is the most rows in such a block.
+	blockRows = 32
+	// longestFused is the longest row that assembly may sum in one run, with no loss of accuracy to speak of.
+	longestFused = 8192
+)
 
-// eachRowBlock calls f on runs of whole rows of n elements that together cover size elements.
+// eachRowBlock calls f on blocks of whole rows of n elements that together cover size elements.
 func eachRowBlock(size, n int, f func(lo, hi int)) {
 	if size == 0 {
 		return
 	}
-	rows := max(softmaxBlock/n, 1)
-	Parallel(size/n, 2*rows, func(lo, hi int) {
+	rows := min(max(softmaxBlock/n, 1), blockRows)
+	Parallel(size/n, 1+2*softmaxBlock/(n+16), func(lo, hi int) { // a row costs as much as 16 more elements
 		for ; lo < hi; lo += rows {
 			f(lo*n, min(lo+rows, hi)*n)
 		}
 	})
 }
 
-// shiftRows takes from each row its greatest element, so that no exponential overflows. A row of -Inf stays as it is.
-func shiftRows[E Float](dst, x []E, n int) {
-	for at := 0; at < len(x); at += n {
-		row := x[at:][:n]
-		affine(dst[at:][:n], row, -finiteShift(Max(row)), 1)
+// exponentials sets each row of a block to exp(x - shift), and returns the rows' shifts and totals. The shift is the row's
+// greatest element, so that nothing overflows. A row of -Inf has a finite shift, and a total of 0.
+func exponentials[E Float](dst, x []E, n int) (shifts, totals [blockRows]E) {
+	rows := len(x) / n
+	if n <= longestFused && exponentialsVec(dst, x, shifts[:], totals[:], rows, n) {
+		return shifts, totals
 	}
+	for i := range rows {
+		row := dst[i*n:][:n]
+		shifts[i] = finiteShift(Max(x[i*n:][:n]))
+		affine(row, x[i*n:][:n], -shifts[i], 1)
+		Exp(row, row)
+		totals[i] = Sum(row)
+	}
+	return shifts, totals
 }
 
-func finiteShift[E Float](greatest E) E {
-	if math.IsInf(float64(greatest), -1) {
+// finiteShift returns x, or 0 in place of -Inf.
+func finiteShift[E Float](x E) E {
+	if math.IsInf(float64(x), -1) {
 		return 0
 	}
-	return greatest
+	return x
 }
 
 // affine sets dst to (x + shift) * scale.
@@ -56,11 +72,10 @@ func overOrZero[E Float](a, total E) E {
 // Softmax sets each row of dst to the softmax of x's, or to zeros if that is all -Inf.
 func Softmax[E Float](dst, x []E, n int) {
 	eachRowBlock(len(x), n, func(lo, hi int) {
-		block := dst[lo:hi]
-		shiftRows(block, x[lo:hi], n)
-		Exp(block, block)
-		for ; len(block) > 0; block = block[n:] {
-			affine(block[:n], block[:n], 0, overOrZero(1, Sum(block[:n])))
+		_, totals := exponentials(dst[lo:hi], x[lo:hi], n)
+		for i, total := range totals[:(hi-lo)/n] {
+			row := dst[lo+i*n:][:n]
+			affine(row, row, 0, overOrZero(1, total))
 		}
 	})
 }
@@ -68,18 +83,15 @@ func Softmax[E Float](dst, x []E, n int) {
 // LogSoftmax sets dst to the logarithm of [Softmax]. dst is not x.
 func LogSoftmax[E Float](dst, x []E, n int) {
 	eachRowBlock(len(x), n, func(lo, hi int) {
-		shiftRows(dst[lo:hi], x[lo:hi], n)
-		Exp(dst[lo:hi], dst[lo:hi])
-		for at := lo; at < hi; at += n {
-			row := dst[at:][:n]
-			total := Sum(row)
-			shiftRows(row, x[at:][:n], n)
-			affine(row, row, -logOrZero(total), 1)
+		shifts, totals := exponentials(dst[lo:hi], x[lo:hi], n)
+		Log(totals[:], totals[:])
+		for i, logTotal := range totals[:(hi-lo)/n] {
+			row := dst[lo+i*n:][:n]
+			affine(row, x[lo+i*n:][:n], -shifts[i], 1) // apart, since a large shift would swallow the logarithm
+			affine(row, row, -finiteShift(logTotal), 1)
 		}
 	})
 }
-
-func logOrZero[E Float](total E) E { return finiteShift(E(math.Log(float64(total)))) }
 
 // SoftmaxGrad sets each row of dst to y * (g - Σ g*y), with the products of [MulOrZero].
 func SoftmaxGrad[E Float](dst, g, y []E, n int) {
@@ -101,16 +113,14 @@ func CrossEntropy[E Float](dst, logits []E, labels []int64, n int) {
 	eachRowBlock(len(logits), n, func(lo, hi int) {
 		room := borrow[E](hi - lo)
 		defer room.giveBack()
-		block, losses, labels := room.data, dst[lo/n:hi/n], labels[lo/n:hi/n]
-		shiftRows(block, logits[lo:hi], n)
-		for i, label := range labels {
-			losses[i] = block[i*n+int(max(label, 0))]
-		}
-		Exp(block, block)
-		for i, label := range labels {
-			if losses[i] = logOrZero(Sum(block[i*n:][:n])) - losses[i]; label < 0 {
-				losses[i] = 0
+		shifts, totals := exponentials(room.data, logits[lo:hi], n)
+		Log(totals[:], totals[:])
+		for i, label := range labels[lo/n : hi/n] {
+			var loss E
+			if label >= 0 {
+				loss = shifts[i] - logits[lo+i*n+int(label)] + finiteShift(totals[i])
 			}
+			dst[lo/n+i] = loss
 		}
 	})
 }
@@ -118,11 +128,10 @@ func CrossEntropy[E Float](dst, logits []E, labels []int64, n int) {
 // CrossEntropyGrad sets dst to the gradient of [CrossEntropy]'s logits, given that of its result.
 func CrossEntropyGrad[E Float](dst, g, logits []E, labels []int64, n int) {
 	eachRowBlock(len(logits), n, func(lo, hi int) {
-		shiftRows(dst[lo:hi], logits[lo:hi], n)
-		Exp(dst[lo:hi], dst[lo:hi])
-		for i := lo / n; i < hi/n; i++ {
-			row, label := dst[i*n:][:n], labels[i]
-			total := Sum(row)
+		_, totals := exponentials(dst[lo:hi], logits[lo:hi], n)
+		g := g[lo/n:]
+		for i, label := range labels[lo/n : hi/n] {
+			row, total := dst[lo+i*n:][:n], totals[i]
 			if label < 0 || total == 0 {
 				clear(row)
 				continue

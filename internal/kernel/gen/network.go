@@ -6,6 +6,7 @@ func init() {
 	register("network", func(f *File) {
 		f.Kernel("affine(dst, x []E, n int, shift, scale E)", affine)
 		f.Kernel("combine(dst, a, b []E, n int, ka, kb, k E)", combine)
+		f.Kernel("exponentials(dst, x, shifts, totals []E, rows, n int)", exponentials)
 		f.Kernel("softmaxColumns(x []E, rows, n int, scale E)", softmaxColumns)
 		f.Kernel("softmaxColumnsGrad(dy, y []E, rows, n int, scale E)", softmaxColumnsGrad)
 		f.Kernel("normalize(dst, x, weight, bias []E, rows, n int, share, centre, epsilon E)", normalize)
@@ -38,10 +39,36 @@ func (g *Gen) down(body func(rows ...Int), matrices ...string) {
 	})
 }
 
+// leastShift is where a softmax's search for the greatest element starts. It is finite, so that -Inf less it is -Inf. The
+// search may miss a NaN, which reaches the total by itself.
+func (g *Gen) leastShift() float64 { return -pick(g, math.MaxFloat32, math.MaxFloat64) }
+
+// exponentials finds all the shifts first, so that a short row's exponentials need not wait for its own.
+func exponentials(g *Gen) {
+	shift := g.Arg("shifts")
+	g.down(func(x ...Int) {
+		greatest := g.Copy(g.Const(g.leastShift()), 4)
+		g.Loop(g.Arg("n"), len(greatest), func() { g.FoldTo(greatest, g.Pad(g.Load(x[0]), math.Inf(-1)), g.Max) })
+		g.StoreOne(Mem{Base: shift}, g.Reduce(greatest, g.Max))
+		g.ADDQ(imm(g.Size), shift)
+	}, "x")
+	shift, total := g.Arg("shifts"), g.Arg("totals")
+	g.down(func(m ...Int) {
+		greatest, sum := g.Broadcast(Mem{Base: shift}), g.Zeros(2)
+		g.Loop(g.Arg("n"), len(sum), func() {
+			e := g.Exp(g.Pad(g.Sub(g.Load(m[1]), greatest), math.Inf(-1)))
+			g.AddTo(sum, e)
+			g.Store(m[0], e)
+		})
+		g.StoreOne(Mem{Base: total}, g.Reduce(sum, g.Add))
+		g.ADDQ(imm(g.Size), shift)
+		g.ADDQ(imm(g.Size), total)
+	}, "dst", "x")
+}
+
 func softmaxColumns(g *Gen) {
 	g.Loop(g.Arg("n"), 2, func() {
-		// The least finite number shifts a column of -Inf, which stays as it is. A NaN reaches the total by itself.
-		greatest := g.Copy(g.Const(-pick(g, math.MaxFloat32, math.MaxFloat64)), g.step.vectors)
+		greatest := g.Copy(g.Const(g.leastShift()), g.step.vectors)
 		g.down(func(x ...Int) { g.FoldTo(greatest, g.Load(x[0]), g.Max) }, "x")
 		total := g.Zeros(g.step.vectors)
 		g.down(func(x ...Int) {
