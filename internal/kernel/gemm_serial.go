@@ -9,7 +9,7 @@ const (
 )
 
 // tileBytes is the width of each set's tile. A set without one leaves products to the portable twin.
-var tileBytes = [len(setNames)]int{setAVX2: 2 * 32, setAVX512: 4 * 64}
+var tileBytes = [len(setNames)]int{setAVX2: 2 * 32, setAVX512: 4 * 64, setNEON: 4 * 16}
 
 var (
 	level1 = cmp.Or(cacheSize(1), 32<<10)

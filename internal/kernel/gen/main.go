@@ -6,6 +6,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -27,11 +28,12 @@ type Set struct {
 	Registers int
 }
 
-var sets = []Set{{"AVX2", 32, 16}, {"AVX512", 64, 32}}
+var amd64Sets = []Set{{"AVX2", 32, 16}, {"AVX512", 64, 32}}
 
 // A File is a group of kernels that share their output files.
 type File struct {
 	name    string
+	sets    []Set // those of one architecture
 	ctx     *build.Context
 	kernels []*signature
 	data    map[string]operand.Mem
@@ -40,7 +42,7 @@ type File struct {
 
 var files = map[string]func(*File){}
 
-// register adds a file to those generated, as name_amd64.s, name_amd64.go and name_noasm.go.
+// register adds a file to those generated, as name_noasm.go and, for each architecture, name_arch.s and .go.
 func register(name string, define func(*File)) { files[name] = define }
 
 // Kernel defines a kernel for each set and each of float32 and float64, and the function
@@ -52,7 +54,7 @@ func register(name string, define func(*File)) { files[name] = define }
 func (f *File) Kernel(decl string, body func(*Gen)) {
 	sig := parseSignature(decl)
 	f.kernels = append(f.kernels, sig)
-	for _, set := range sets {
+	for _, set := range f.sets {
 		for _, size := range sizes {
 			symbol := sig.symbol(set.Name, size)
 			f.limits[symbol] = set.Registers
@@ -80,36 +82,47 @@ func (f *File) checkRegisters(fn *ir.Function) error {
 	return nil
 }
 
-func (f *File) write() error {
+// write writes the assembly and the Go for an architecture. compile turns avo's program into that architecture's.
+func (f *File) write(arch string, compile pass.Interface) error {
 	program, err := f.ctx.Result()
 	if err != nil {
 		return err
 	}
-	if err := pass.Concat(pass.Compile, pass.FunctionPass(f.checkRegisters)).Execute(program); err != nil {
+	if err := compile.Execute(program); err != nil {
 		return err
 	}
 	text, err := printer.NewGoAsm(printer.Config{Name: "internal/kernel/gen"}).Print(program)
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(f.path("amd64.s"), text, 0o644); err != nil {
+	if err := os.WriteFile(f.path(arch+".s"), text, 0o644); err != nil {
 		return err
 	}
-	return f.writeDispatch()
+	return f.writeGo(arch+".go", "!purego", program.Functions())
+}
+
+func newFile(name string, sets ...Set) *File {
+	f := &File{name: name, sets: sets, ctx: build.NewContext(), data: map[string]operand.Mem{}, limits: map[string]int{}}
+	f.ctx.ConstraintExpr("!purego")
+	files[name](f)
+	return f
 }
 
 func (f *File) path(suffix string) string { return "../" + f.name + "_" + suffix }
 
 func main() {
 	log.SetFlags(0)
-	for name, define := range files {
+	for name := range files {
 		if len(os.Args) > 1 && !slices.Contains(os.Args[1:], name) {
 			continue
 		}
-		f := &File{name: name, ctx: build.NewContext(), data: map[string]operand.Mem{}, limits: map[string]int{}}
-		f.ctx.ConstraintExpr("!purego")
-		define(f)
-		if err := f.write(); err != nil {
+		amd64, arm64 := newFile(name, amd64Sets...), newFile(name, neonSet)
+		err := errors.Join(
+			amd64.write("amd64", pass.Concat(pass.Compile, pass.FunctionPass(amd64.checkRegisters))),
+			arm64.write("arm64", pass.Func(lower)),
+			amd64.writeGo("noasm.go", "!(amd64 || arm64) || purego", nil),
+		)
+		if err != nil {
 			log.Fatalf("gen: %s: %v", name, err)
 		}
 	}

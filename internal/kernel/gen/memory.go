@@ -11,7 +11,7 @@ import (
 
 // A Tail selects the first lanes of a vector.
 type Tail struct {
-	mask  reg.Register
+	mask  reg.Register // nil for NEON
 	count Int
 }
 
@@ -31,20 +31,27 @@ func (g *Gen) table(name string, values ...operand.Constant) Mem {
 
 // NewTail selects the first count lanes, from none to all.
 func (g *Gen) NewTail(count Int) *Tail {
-	t := g.GP64()
-	if g.masked() {
-		k := g.K()
+	switch {
+	case g.neon():
+		return &Tail{count: count}
+	case g.masked():
+		t, k := g.GP64(), g.K()
 		g.MOVQ(imm(-1), t)
 		g.BZHIQ(count, t, t)
 		g.KMOVW(t.As32(), k)
 		return &Tail{k, count}
 	}
+	return &Tail{g.firstLanes(count), count}
+}
+
+// firstLanes returns a vector whose first count lanes have every bit set.
+func (g *Gen) firstLanes(count Int) reg.Register {
 	ones, zeros := operand.U64(math.MaxUint64), operand.U64(0)
-	window, mask := g.Address(g.table("window", ones, ones, ones, ones, zeros, zeros, zeros, zeros)), g.vector()
+	t, window, mask := g.GP64(), g.Address(g.table("window", ones, ones, ones, ones, zeros, zeros, zeros, zeros)), g.vector()
 	g.MOVQ(count, t)
 	g.NEGQ(t)
-	g.VMOVUPS(g.At(window, t).Offset(g.Bytes), mask)
-	return &Tail{mask, count}
+	g.VMOVUPS(g.At(window, t).Offset(32), mask)
+	return mask
 }
 
 // LoadAt loads one vector. With a tail it reads only those lanes, and the rest are 0.
@@ -53,6 +60,8 @@ func (g *Gen) LoadAt(m Mem, tail *Tail) Vec {
 	switch {
 	case tail == nil:
 		g.VMOVUPS(m, r)
+	case g.neon():
+		g.loadTail(m, tail.count, r)
 	case g.masked():
 		pick(g, g.VMOVUPS_Z, g.VMOVUPD_Z)(m, tail.mask, r)
 	default:
@@ -66,6 +75,8 @@ func (g *Gen) StoreAt(m Mem, x Vec, tail *Tail) {
 	switch {
 	case tail == nil:
 		g.VMOVUPS(x[0], m)
+	case g.neon():
+		g.storeTail(m, tail.count, x[0])
 	case g.masked():
 		pick(g, g.VMOVUPS, g.VMOVUPD)(x[0], tail.mask, m)
 	default:
@@ -87,9 +98,9 @@ func (g *Gen) Load(p Int) (x Vec) {
 // Store sets the current elements, in a Loop, of the array at p.
 func (g *Gen) Store(p Int, x Vec) {
 	m, tail := g.At(p, g.step.index), g.step.tail
-	if tail == nil {
+	if tail == nil || g.neon() {
 		for i := range g.step.vectors {
-			g.StoreAt(m.Offset(i*g.Bytes), Vec{x.at(i)}, nil)
+			g.StoreAt(m.Offset(i*g.Bytes), Vec{x.at(i)}, tail)
 		}
 		return
 	}
@@ -109,7 +120,11 @@ func (g *Gen) Pad(x Vec, fill float64) Vec {
 	if g.step.tail == nil {
 		return x
 	}
-	return g.Select(Mask{g.step.tail.mask}, x, g.Const(fill))
+	mask := g.step.tail.mask
+	if g.neon() {
+		mask = g.firstLanes(g.step.tail.count)
+	}
+	return g.Select(Mask{mask}, x, g.Const(fill))
 }
 
 // Broadcast returns the element at m in every lane.

@@ -13,6 +13,10 @@ func init() {
 // transpose moves square blocks whose rows are 32 bytes, on every set: the rows of a taller block would evict one
 // another when the stride is a power of two. The matrix is at least one block each way.
 func transpose(g *Gen) {
+	if g.neon() {
+		transposeNEON(g)
+		return
+	}
 	g.Bytes = 32
 	side := g.Lanes()
 	dstStride, srcStride := g.Stride("dstStride"), g.Stride("srcStride")

@@ -6,13 +6,13 @@ func init() {
 	const unroll = 4
 	register("reduce", func(f *File) {
 		f.Kernel("sum(x []E, n int) E", func(g *Gen) {
-			x, sum := g.Arg("x"), g.Zeros(unroll)
-			g.Loop(g.Arg("n"), unroll, func() { g.AddTo(sum, g.Load(x)) })
+			x, sum := g.Arg("x"), g.partialSums()
+			g.Loop(g.Arg("n"), len(sum), func() { g.AddTo(sum, g.Load(x)) })
 			g.Return(g.Reduce(sum, g.Add))
 		})
 		f.Kernel("dot(a, b []E, n int) E", func(g *Gen) {
-			a, b, sum := g.Arg("a"), g.Arg("b"), g.Zeros(unroll)
-			g.Loop(g.Arg("n"), unroll, func() { g.FMATo(sum, g.Load(a), g.Load(b)) })
+			a, b, sum := g.Arg("a"), g.Arg("b"), g.partialSums()
+			g.Loop(g.Arg("n"), len(sum), func() { g.FMATo(sum, g.Load(a), g.Load(b)) })
 			g.Return(g.Reduce(sum, g.Add))
 		})
 		f.Kernel("max(x []E, n int) E", func(g *Gen) {
@@ -42,6 +42,9 @@ func init() {
 		})
 	})
 }
+
+// partialSums returns at least 128 bytes of accumulators, so that narrow vectors lose no accuracy to longer runs.
+func (g *Gen) partialSums() Vec { return g.Zeros(max(4, 128/g.Bytes)) }
 
 // MaxOrNaN returns the greater of a and b, or NaN if either is one.
 func (g *Gen) MaxOrNaN(a, b Vec) Vec { return g.Or(g.Keep(g.NotEqual(b, b), b), g.Max(b, a)) }

@@ -126,6 +126,9 @@ func (g *Gen) FNMA(a, b, c Vec) Vec {
 
 // Poly returns c[0] + c[1]*x + c[2]*x² + ...
 func (g *Gen) Poly(x Vec, c ...float64) Vec {
+	if g.neon() {
+		return g.polyNEON(x, c)
+	}
 	p := g.Copy(g.Const(c[len(c)-1]), len(x))
 	for j := len(c) - 2; j >= 0; j-- {
 		k := g.Const(c[j])

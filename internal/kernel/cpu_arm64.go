@@ -1,0 +1,12 @@
+//go:build !purego
+
+package kernel
+
+// assemblySets need not ask: Go requires NEON of an arm64 processor.
+func assemblySets() []set { return []set{setNEON} }
+
+// cacheSize returns 0, for unknown: only the operating system may read the registers that describe the caches.
+func cacheSize(level uint32) int { return 0 }
+
+// pause tells the processor that this thread is spinning.
+func pause()
