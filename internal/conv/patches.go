@@ -104,15 +104,17 @@ func (w *worker[E]) sample(channel, grid []E, top, left int, d direction) {
 	if d == load && (hi-lo)*(last-first) < len(grid) {
 		clear(grid)
 	}
-	if lo == hi {
+	if lo == hi || first == last {
+		return
+	}
+	if step == 1 && d == load {
+		kernel.CopyRows(grid[first*w.pitch+lo:], w.pitch, channel[(y+first*w.Stride[0])*w.Image[1]+x+lo:], w.Stride[0]*w.Image[1], last-first, hi-lo)
 		return
 	}
 	for row := first; row < last; row++ {
 		cells, pixels := grid[row*w.pitch:][lo:hi], channel[(y+row*w.Stride[0])*w.Image[1]+x+lo*step:]
 		switch {
-		case step == 1 && d == load:
-			copy(cells, pixels)
-		case step == 1:
+		case step == 1 && len(cells) >= 32:
 			kernel.Add(pixels[:len(cells)], pixels[:len(cells)], cells)
 		case d == load:
 			for i := range cells {
@@ -150,12 +152,10 @@ func (w *worker[E]) moveResults(results []E, t tile, d direction) {
 	for c := range w.Out {
 		for i := range t.images {
 			channel := results[((((t.image+i)*w.Groups+t.group)*w.Out+c)*w.Result[0]+t.row)*width:]
-			for row := range rows {
-				if cells, pixels := buffer[row*w.pitch:][:run], channel[row*width:][:run]; d == load {
-					copy(cells, pixels)
-				} else {
-					copy(pixels, cells)
-				}
+			if d == load {
+				kernel.CopyRows(buffer, w.pitch, channel, width, rows, run)
+			} else {
+				kernel.CopyRows(channel, width, buffer, w.pitch, rows, run)
 			}
 			buffer = buffer[t.rows*w.pitch:]
 		}

@@ -9,15 +9,16 @@ const poolGrain = 1 << 13
 // if there is a tie, or the first NaN. Every window has a pixel.
 func MaxPool[E kernel.Float](w Window, image, result [2]int, results []E, places []int32, images []E) {
 	area, size := image[0]*image[1], result[0]*result[1]
+	halves := w.Kernel == [2]int{2, 2} && w.Stride == w.Kernel && w.Padding == [2]int{}
 	kernel.Parallel(len(results)/size, 1+poolGrain/area, func(lo, hi int) {
 		for c := lo; c < hi; c++ {
-			channel, best, at := images[c*area:][:area], results[c*size:][:size], places[c*size:][:size]
-			if w.Kernel == [2]int{2, 2} && w.Stride == w.Kernel && w.Padding == [2]int{} {
-				if halve(best, at, channel, image[1]); kernel.AllFinite(best) {
-					continue
-				}
+			// These reach to the end of this thread's share, so Halve has slack in the channels that are still to come.
+			pixels, best, at := images[c*area:hi*area], results[c*size:hi*size], places[c*size:hi*size]
+			if halves && kernel.AllFinite(pixels[:area]) {
+				kernel.Halve(best, at, pixels, image[1], result[0])
+			} else {
+				maxPool(w, image, result, best, at, pixels)
 			}
-			maxPool(w, image, result, best, at, channel)
 		}
 	})
 }
@@ -44,28 +45,6 @@ func maxPool[E kernel.Float](w Window, image, result [2]int, results []E, places
 				}
 			}
 			results[row*result[1]+col], places[row*result[1]+col] = best, int32(at)
-		}
-	}
-}
-
-// halve is maxPool for 2 × 2 windows side by side, without branches. Where a result is NaN, its place is arbitrary.
-func halve[E kernel.Float](results []E, places []int32, channel []E, width int) {
-	for start, n := 0, width/2; len(results) > 0; start, results, places = start+2*width, results[n:], places[n:] {
-		upper, lower, best, at := channel[start:][:width], channel[start+width:][:width], results[:n], places[:n]
-		for i := range best {
-			a, b, c, d := upper[2*i], upper[2*i+1], lower[2*i], lower[2*i+1]
-			high, low := max(a, b), max(c, d)
-			first, second := 0, width
-			if b > a {
-				first = 1
-			}
-			if d > c {
-				second = width + 1
-			}
-			if low > high {
-				first = second
-			}
-			best[i], at[i] = max(high, low), int32(start+2*i+first)
 		}
 	}
 }

@@ -54,7 +54,7 @@ var floors = [][]string{
 	{"gradients"},
 	{"custom"},
 	{"tape"},
-	{"checker", "trace", "parallel", "internal/reference"},
+	{"checker", "trace", "parallel", "internal/reference", "internal/tensorio/filetest"},
 	{"interop"},
 	{"nn"},
 	{"examples", "bench", "internal/gencatalog", "internal/project"},
