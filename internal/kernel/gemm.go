@@ -52,8 +52,11 @@ var grids [2]sync.Pool // for float32 and float64
 
 // cut chooses the grid of at most the given number of cells in which a cell takes the least time.
 func (g *grid[E]) cut(cells int) {
-	// For each step of K: what a column of B costs to pack, and a row of A to fetch, in multiply-adds.
-	const columnCost, rowCost = 5, 3
+	// For each step of K: what a column of B and a row of A cost to fetch or pack, in multiply-adds.
+	columnCost, rowCost := int64(5), int64(3)
+	if g.A.Transposed {
+		rowCost = 12
+	}
 	width, best := panelWidth[E](), int64(-1)
 	for rows := 1; rows <= min(cells, g.M); rows++ {
 		cols := min(cells/rows, ceilDiv(g.N, width))
