@@ -40,6 +40,24 @@ func combineNEONF32(dst *float32, a *float32, b *float32, n int, ka float32, kb 
 //go:noescape
 func combineNEONF64(dst *float64, a *float64, b *float64, n int, ka float64, kb float64, k float64)
 
+func exponentialsVec[E Float](dst []E, x []E, shifts []E, totals []E, rows int, n int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setNEON:
+		exponentialsNEONF32(first[float32](dst), first[float32](x), first[float32](shifts), first[float32](totals), rows, n)
+		return true
+	case sizeOf[E]() == 8 && active == setNEON:
+		exponentialsNEONF64(first[float64](dst), first[float64](x), first[float64](shifts), first[float64](totals), rows, n)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func exponentialsNEONF32(dst *float32, x *float32, shifts *float32, totals *float32, rows int, n int)
+
+//go:noescape
+func exponentialsNEONF64(dst *float64, x *float64, shifts *float64, totals *float64, rows int, n int)
+
 func softmaxColumnsVec[E Float](x []E, rows int, n int, scale E) bool {
 	switch {
 	case sizeOf[E]() == 4 && active == setNEON:

@@ -430,6 +430,745 @@ done3:
 skip5:
 	RET
 
+// func exponentialsNEONF32(dst *float32, x *float32, shifts *float32, totals *float32, rows int, n int)
+TEXT ·exponentialsNEONF32(SB), NOSPLIT, $0-48
+	MOVD $pool<>(SB), R19
+	MOVD shifts+16(FP), R0
+	MOVD n+40(FP), R1
+	LSL  $2, R1
+	MOVD x+8(FP), R2
+	MOVD rows+32(FP), R3
+	SUBS $1, R3
+	BLT  done1
+
+loop2:
+	FMOVQ (R19), F0
+	VMOV  V0.B16, V1.B16
+	VMOV  V0.B16, V2.B16
+	VMOV  V0.B16, V3.B16
+	MOVD  n+40(FP), R6
+	MOVD  R6, R7
+	EOR   R6, R6
+	SUBS  $16, R7
+	BLT   done3
+
+loop4:
+	ADD   R6<<2, R2, R16
+	FMOVQ (R16), F4
+	FMOVQ 16(R16), F5
+	FMOVQ 32(R16), F6
+	FMOVQ 48(R16), F7
+	WORD  $0x6ea4e43f // fcmgt v31.4s, v1.4s, v4.4s
+	VBIF  V31.B16, V4.B16, V1.B16
+	WORD  $0x6ea5e45f // fcmgt v31.4s, v2.4s, v5.4s
+	VBIF  V31.B16, V5.B16, V2.B16
+	WORD  $0x6ea6e47f // fcmgt v31.4s, v3.4s, v6.4s
+	VBIF  V31.B16, V6.B16, V3.B16
+	WORD  $0x6ea7e41f // fcmgt v31.4s, v0.4s, v7.4s
+	VBIF  V31.B16, V7.B16, V0.B16
+	ADD   $16, R6
+	SUBS  $16, R7
+	BGE   loop4
+
+done3:
+	ADD  $16, R7
+	SUBS $4, R7
+	BLT  done5
+
+loop6:
+	ADD   R6<<2, R2, R16
+	FMOVQ (R16), F4
+	WORD  $0x6ea4e43f // fcmgt v31.4s, v1.4s, v4.4s
+	VBIF  V31.B16, V4.B16, V1.B16
+	ADD   $4, R6
+	SUBS  $4, R7
+	BGE   loop6
+
+done5:
+	ADD   $4, R7
+	CMP   $0, R7
+	BEQ   skip7
+	ADD   R6<<2, R2, R16
+	VMOVI $0, V4.B16
+	TBZ   $2, R7, 2(PC)
+	FMOVQ (R16), F4
+	TBZ   $1, R7, 6(PC)
+	FMOVD (R16), F4
+	TBZ   $0, R7, 6(PC)
+	ADD   $8, R16, R17
+	VLD1  (R17), V4.S[2]
+	B     3(PC)
+	TBZ   $0, R7, 2(PC)
+	FMOVS (R16), F4
+	ADD   $16, R19, R6
+	NEG   R7, R7
+	ADD   R7<<2, R6, R16
+	FMOVQ 32(R16), F5
+	FMOVQ 80(R19), F6
+	VBIF  V5.B16, V6.B16, V4.B16
+	WORD  $0x6ea4e43f // fcmgt v31.4s, v1.4s, v4.4s
+	VBIF  V31.B16, V4.B16, V1.B16
+
+skip7:
+	WORD   $0x6ea2e43f // fcmgt v31.4s, v1.4s, v2.4s
+	VBIF   V31.B16, V2.B16, V1.B16
+	WORD   $0x6ea0e47f // fcmgt v31.4s, v3.4s, v0.4s
+	VBIT   V31.B16, V3.B16, V0.B16
+	WORD   $0x6ea0e43f // fcmgt v31.4s, v1.4s, v0.4s
+	VBIT   V31.B16, V1.B16, V0.B16
+	VEXT   $8, V0.B16, V0.B16, V1.B16
+	WORD   $0x6ea1e41f // fcmgt v31.4s, v0.4s, v1.4s
+	VBIF   V31.B16, V1.B16, V0.B16
+	VREV64 V0.S4, V1.S4
+	WORD   $0x6ea1e41f // fcmgt v31.4s, v0.4s, v1.4s
+	VBIF   V31.B16, V1.B16, V0.B16
+	FMOVS  F0, (R0)
+	ADD    $4, R0
+	ADD    R1, R2
+	SUBS   $1, R3
+	BGE    loop2
+
+done1:
+	ADD  $1, R3
+	MOVD shifts+16(FP), R0
+	MOVD totals+24(FP), R1
+	MOVD n+40(FP), R2
+	LSL  $2, R2
+	MOVD dst+0(FP), R3
+	MOVD x+8(FP), R6
+	MOVD rows+32(FP), R7
+	SUBS $1, R7
+	BLT  done8
+
+loop9:
+	VLD1R (R0), [V0.S4]
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD  n+40(FP), R8
+	MOVD  R8, R9
+	EOR   R8, R8
+	SUBS  $8, R9
+	BLT   done10
+
+loop11:
+	ADD   R8<<2, R6, R16
+	FMOVQ (R16), F3
+	FMOVQ 16(R16), F4
+	WORD  $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD  $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	FMOVQ 96(R19), F5
+	FMOVQ 112(R19), F6
+	WORD  $0x6ea6e47f // fcmgt v31.4s, v3.4s, v6.4s
+	VBIT  V31.B16, V6.B16, V3.B16
+	WORD  $0x6ea6e49f // fcmgt v31.4s, v4.4s, v6.4s
+	VBIT  V31.B16, V6.B16, V4.B16
+	WORD  $0x6ea3e4bf // fcmgt v31.4s, v5.4s, v3.4s
+	VBIT  V31.B16, V5.B16, V3.B16
+	WORD  $0x6ea4e4bf // fcmgt v31.4s, v5.4s, v4.4s
+	VBIT  V31.B16, V5.B16, V4.B16
+	FMOVQ 128(R19), F5
+	FMOVQ 144(R19), F6
+	FMOVQ 144(R19), F7
+	VFMLA V3.S4, V5.S4, V6.S4
+	VFMLA V4.S4, V5.S4, V7.S4
+	FMOVQ 144(R19), F5
+	WORD  $0x4ea5d4c8 // fsub v8.4s, v6.4s, v5.4s
+	WORD  $0x4ea5d4e5 // fsub v5.4s, v7.4s, v5.4s
+	FMOVQ 160(R19), F9
+	VMOV  V3.B16, V10.B16
+	VMOV  V4.B16, V11.B16
+	VFMLS V9.S4, V8.S4, V10.S4
+	VFMLS V9.S4, V5.S4, V11.S4
+	FMOVQ 176(R19), F9
+	VFMLA V9.S4, V8.S4, V10.S4
+	VFMLA V9.S4, V5.S4, V11.S4
+	FMOVQ 192(R19), F9
+	FMOVQ 208(R19), F12
+	FMOVQ 208(R19), F13
+	VFMLA V8.S4, V9.S4, V12.S4
+	VFMLA V5.S4, V9.S4, V13.S4
+	FMOVQ 224(R19), F5
+	FMOVQ 240(R19), F8
+	FMOVQ 240(R19), F9
+	VFMLA V10.S4, V5.S4, V8.S4
+	VFMLA V11.S4, V5.S4, V9.S4
+	FMOVQ 256(R19), F5
+	FMOVQ 256(R19), F14
+	VFMLA V10.S4, V8.S4, V5.S4
+	VFMLA V11.S4, V9.S4, V14.S4
+	FMOVQ 272(R19), F8
+	FMOVQ 272(R19), F9
+	VFMLA V10.S4, V5.S4, V8.S4
+	VFMLA V11.S4, V14.S4, V9.S4
+	FMOVQ 192(R19), F5
+	FMOVQ 192(R19), F14
+	VFMLA V10.S4, V8.S4, V5.S4
+	VFMLA V11.S4, V9.S4, V14.S4
+	FMOVQ 288(R19), F8
+	FMOVQ 288(R19), F9
+	VFMLA V10.S4, V5.S4, V8.S4
+	VFMLA V11.S4, V14.S4, V9.S4
+	FMOVQ 288(R19), F5
+	FMOVQ 288(R19), F14
+	VFMLA V10.S4, V8.S4, V5.S4
+	VFMLA V11.S4, V9.S4, V14.S4
+	FMOVQ 96(R19), F8
+	WORD  $0x6e23e503 // fcmge v3.4s, v8.4s, v3.4s
+	WORD  $0x6e24e504 // fcmge v4.4s, v8.4s, v4.4s
+	WORD  $0x4e631ca3 // bic v3.16b, v5.16b, v3.16b
+	WORD  $0x4e641dc4 // bic v4.16b, v14.16b, v4.16b
+	VSHL  $23, V12.S4, V5.S4
+	VSHL  $23, V13.S4, V8.S4
+	WORD  $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD  $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	VSUB  V12.S4, V6.S4, V5.S4
+	VSUB  V13.S4, V7.S4, V6.S4
+	VSHL  $23, V5.S4, V5.S4
+	VSHL  $23, V6.S4, V6.S4
+	WORD  $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD  $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD  $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD  $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD   R8<<2, R3, R16
+	FMOVQ F3, (R16)
+	FMOVQ F4, 16(R16)
+	ADD   $8, R8
+	SUBS  $8, R9
+	BGE   loop11
+
+done10:
+	ADD  $8, R9
+	SUBS $4, R9
+	BLT  done12
+
+loop13:
+	ADD   R8<<2, R6, R16
+	FMOVQ (R16), F3
+	WORD  $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	FMOVQ 96(R19), F4
+	FMOVQ 112(R19), F5
+	WORD  $0x6ea5e47f // fcmgt v31.4s, v3.4s, v5.4s
+	VBIT  V31.B16, V5.B16, V3.B16
+	WORD  $0x6ea3e49f // fcmgt v31.4s, v4.4s, v3.4s
+	VBIT  V31.B16, V4.B16, V3.B16
+	FMOVQ 128(R19), F4
+	FMOVQ 144(R19), F5
+	VFMLA V3.S4, V4.S4, V5.S4
+	FMOVQ 144(R19), F4
+	WORD  $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
+	FMOVQ 160(R19), F6
+	VMOV  V3.B16, V7.B16
+	VFMLS V6.S4, V4.S4, V7.S4
+	FMOVQ 176(R19), F6
+	VFMLA V6.S4, V4.S4, V7.S4
+	FMOVQ 192(R19), F6
+	FMOVQ 208(R19), F8
+	VFMLA V4.S4, V6.S4, V8.S4
+	FMOVQ 224(R19), F4
+	FMOVQ 240(R19), F6
+	VFMLA V7.S4, V4.S4, V6.S4
+	FMOVQ 256(R19), F4
+	VFMLA V7.S4, V6.S4, V4.S4
+	FMOVQ 272(R19), F6
+	VFMLA V7.S4, V4.S4, V6.S4
+	FMOVQ 192(R19), F4
+	VFMLA V7.S4, V6.S4, V4.S4
+	FMOVQ 288(R19), F6
+	VFMLA V7.S4, V4.S4, V6.S4
+	FMOVQ 288(R19), F4
+	VFMLA V7.S4, V6.S4, V4.S4
+	FMOVQ 96(R19), F6
+	WORD  $0x6e23e4c3 // fcmge v3.4s, v6.4s, v3.4s
+	WORD  $0x4e631c83 // bic v3.16b, v4.16b, v3.16b
+	VSHL  $23, V8.S4, V4.S4
+	WORD  $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	VSUB  V8.S4, V5.S4, V4.S4
+	VSHL  $23, V4.S4, V4.S4
+	WORD  $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD  $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	ADD   R8<<2, R3, R16
+	FMOVQ F3, (R16)
+	ADD   $4, R8
+	SUBS  $4, R9
+	BGE   loop13
+
+done12:
+	ADD   $4, R9
+	CMP   $0, R9
+	BEQ   skip14
+	ADD   R8<<2, R6, R16
+	VMOVI $0, V3.B16
+	TBZ   $2, R9, 2(PC)
+	FMOVQ (R16), F3
+	TBZ   $1, R9, 6(PC)
+	FMOVD (R16), F3
+	TBZ   $0, R9, 6(PC)
+	ADD   $8, R16, R17
+	VLD1  (R17), V3.S[2]
+	B     3(PC)
+	TBZ   $0, R9, 2(PC)
+	FMOVS (R16), F3
+	WORD  $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
+	ADD   $16, R19, R11
+	MOVD  R9, R10
+	NEG   R10, R10
+	ADD   R10<<2, R11, R16
+	FMOVQ 32(R16), F3
+	FMOVQ 80(R19), F4
+	VBIF  V3.B16, V4.B16, V0.B16
+	FMOVQ 96(R19), F3
+	FMOVQ 112(R19), F4
+	WORD  $0x6ea4e41f // fcmgt v31.4s, v0.4s, v4.4s
+	VBIT  V31.B16, V4.B16, V0.B16
+	WORD  $0x6ea0e47f // fcmgt v31.4s, v3.4s, v0.4s
+	VBIT  V31.B16, V3.B16, V0.B16
+	FMOVQ 128(R19), F3
+	FMOVQ 144(R19), F4
+	VFMLA V0.S4, V3.S4, V4.S4
+	FMOVQ 144(R19), F3
+	WORD  $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+	FMOVQ 160(R19), F5
+	VMOV  V0.B16, V6.B16
+	VFMLS V5.S4, V3.S4, V6.S4
+	FMOVQ 176(R19), F5
+	VFMLA V5.S4, V3.S4, V6.S4
+	FMOVQ 192(R19), F5
+	FMOVQ 208(R19), F7
+	VFMLA V3.S4, V5.S4, V7.S4
+	FMOVQ 224(R19), F3
+	FMOVQ 240(R19), F5
+	VFMLA V6.S4, V3.S4, V5.S4
+	FMOVQ 256(R19), F3
+	VFMLA V6.S4, V5.S4, V3.S4
+	FMOVQ 272(R19), F5
+	VFMLA V6.S4, V3.S4, V5.S4
+	FMOVQ 192(R19), F3
+	VFMLA V6.S4, V5.S4, V3.S4
+	FMOVQ 288(R19), F5
+	VFMLA V6.S4, V3.S4, V5.S4
+	FMOVQ 288(R19), F3
+	VFMLA V6.S4, V5.S4, V3.S4
+	FMOVQ 96(R19), F5
+	WORD  $0x6e20e4a0 // fcmge v0.4s, v5.4s, v0.4s
+	WORD  $0x4e601c60 // bic v0.16b, v3.16b, v0.16b
+	VSHL  $23, V7.S4, V3.S4
+	WORD  $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
+	VSUB  V7.S4, V4.S4, V3.S4
+	VSHL  $23, V3.S4, V3.S4
+	WORD  $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
+	WORD  $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	ADD   R8<<2, R3, R16
+	TBZ   $2, R9, 2(PC)
+	FMOVQ F0, (R16)
+	TBZ   $1, R9, 6(PC)
+	FMOVD F0, (R16)
+	TBZ   $0, R9, 6(PC)
+	ADD   $8, R16, R17
+	VST1  V0.S[2], (R17)
+	B     3(PC)
+	TBZ   $0, R9, 2(PC)
+	FMOVS F0, (R16)
+
+skip14:
+	WORD   $0x4e22d420 // fadd v0.4s, v1.4s, v2.4s
+	VEXT   $8, V0.B16, V0.B16, V1.B16
+	WORD   $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VREV64 V0.S4, V1.S4
+	WORD   $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS  F0, (R1)
+	ADD    $4, R0
+	ADD    $4, R1
+	ADD    R2, R3
+	ADD    R2, R6
+	SUBS   $1, R7
+	BGE    loop9
+
+done8:
+	ADD $1, R7
+	RET
+
+// func exponentialsNEONF64(dst *float64, x *float64, shifts *float64, totals *float64, rows int, n int)
+TEXT ·exponentialsNEONF64(SB), NOSPLIT, $0-48
+	MOVD $pool<>(SB), R19
+	MOVD shifts+16(FP), R0
+	MOVD n+40(FP), R1
+	LSL  $3, R1
+	MOVD x+8(FP), R2
+	MOVD rows+32(FP), R3
+	SUBS $1, R3
+	BLT  done1
+
+loop2:
+	FMOVQ 304(R19), F0
+	VMOV  V0.B16, V1.B16
+	VMOV  V0.B16, V2.B16
+	VMOV  V0.B16, V3.B16
+	MOVD  n+40(FP), R6
+	MOVD  R6, R7
+	EOR   R6, R6
+	SUBS  $8, R7
+	BLT   done3
+
+loop4:
+	ADD   R6<<3, R2, R16
+	FMOVQ (R16), F4
+	FMOVQ 16(R16), F5
+	FMOVQ 32(R16), F6
+	FMOVQ 48(R16), F7
+	WORD  $0x6ee4e43f // fcmgt v31.2d, v1.2d, v4.2d
+	VBIF  V31.B16, V4.B16, V1.B16
+	WORD  $0x6ee5e45f // fcmgt v31.2d, v2.2d, v5.2d
+	VBIF  V31.B16, V5.B16, V2.B16
+	WORD  $0x6ee6e47f // fcmgt v31.2d, v3.2d, v6.2d
+	VBIF  V31.B16, V6.B16, V3.B16
+	WORD  $0x6ee7e41f // fcmgt v31.2d, v0.2d, v7.2d
+	VBIF  V31.B16, V7.B16, V0.B16
+	ADD   $8, R6
+	SUBS  $8, R7
+	BGE   loop4
+
+done3:
+	ADD  $8, R7
+	SUBS $2, R7
+	BLT  done5
+
+loop6:
+	ADD   R6<<3, R2, R16
+	FMOVQ (R16), F4
+	WORD  $0x6ee4e43f // fcmgt v31.2d, v1.2d, v4.2d
+	VBIF  V31.B16, V4.B16, V1.B16
+	ADD   $2, R6
+	SUBS  $2, R7
+	BGE   loop6
+
+done5:
+	ADD   $2, R7
+	CMP   $0, R7
+	BEQ   skip7
+	ADD   R6<<3, R2, R16
+	VMOVI $0, V4.B16
+	TBZ   $1, R7, 2(PC)
+	FMOVQ (R16), F4
+	TBZ   $0, R7, 2(PC)
+	FMOVD (R16), F4
+	ADD   $16, R19, R6
+	NEG   R7, R7
+	ADD   R7<<3, R6, R16
+	FMOVQ 32(R16), F5
+	FMOVQ 320(R19), F6
+	VBIF  V5.B16, V6.B16, V4.B16
+	WORD  $0x6ee4e43f // fcmgt v31.2d, v1.2d, v4.2d
+	VBIF  V31.B16, V4.B16, V1.B16
+
+skip7:
+	WORD  $0x6ee2e43f // fcmgt v31.2d, v1.2d, v2.2d
+	VBIF  V31.B16, V2.B16, V1.B16
+	WORD  $0x6ee0e47f // fcmgt v31.2d, v3.2d, v0.2d
+	VBIT  V31.B16, V3.B16, V0.B16
+	WORD  $0x6ee0e43f // fcmgt v31.2d, v1.2d, v0.2d
+	VBIT  V31.B16, V1.B16, V0.B16
+	VEXT  $8, V0.B16, V0.B16, V1.B16
+	WORD  $0x6ee1e41f // fcmgt v31.2d, v0.2d, v1.2d
+	VBIF  V31.B16, V1.B16, V0.B16
+	FMOVD F0, (R0)
+	ADD   $8, R0
+	ADD   R1, R2
+	SUBS  $1, R3
+	BGE   loop2
+
+done1:
+	ADD  $1, R3
+	MOVD shifts+16(FP), R0
+	MOVD totals+24(FP), R1
+	MOVD n+40(FP), R2
+	LSL  $3, R2
+	MOVD dst+0(FP), R3
+	MOVD x+8(FP), R6
+	MOVD rows+32(FP), R7
+	SUBS $1, R7
+	BLT  done8
+
+loop9:
+	VLD1R (R0), [V0.D2]
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD  n+40(FP), R8
+	MOVD  R8, R9
+	EOR   R8, R8
+	SUBS  $4, R9
+	BLT   done10
+
+loop11:
+	ADD   R8<<3, R6, R16
+	FMOVQ (R16), F3
+	FMOVQ 16(R16), F4
+	WORD  $0x4ee0d463 // fsub v3.2d, v3.2d, v0.2d
+	WORD  $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
+	FMOVQ 336(R19), F5
+	FMOVQ 352(R19), F6
+	WORD  $0x6ee6e47f // fcmgt v31.2d, v3.2d, v6.2d
+	VBIT  V31.B16, V6.B16, V3.B16
+	WORD  $0x6ee6e49f // fcmgt v31.2d, v4.2d, v6.2d
+	VBIT  V31.B16, V6.B16, V4.B16
+	WORD  $0x6ee3e4bf // fcmgt v31.2d, v5.2d, v3.2d
+	VBIT  V31.B16, V5.B16, V3.B16
+	WORD  $0x6ee4e4bf // fcmgt v31.2d, v5.2d, v4.2d
+	VBIT  V31.B16, V5.B16, V4.B16
+	FMOVQ 368(R19), F5
+	FMOVQ 384(R19), F6
+	FMOVQ 384(R19), F7
+	VFMLA V3.D2, V5.D2, V6.D2
+	VFMLA V4.D2, V5.D2, V7.D2
+	FMOVQ 384(R19), F5
+	WORD  $0x4ee5d4c8 // fsub v8.2d, v6.2d, v5.2d
+	WORD  $0x4ee5d4e5 // fsub v5.2d, v7.2d, v5.2d
+	FMOVQ 400(R19), F9
+	VMOV  V3.B16, V10.B16
+	VMOV  V4.B16, V11.B16
+	VFMLS V9.D2, V8.D2, V10.D2
+	VFMLS V9.D2, V5.D2, V11.D2
+	FMOVQ 416(R19), F9
+	VFMLA V9.D2, V8.D2, V10.D2
+	VFMLA V9.D2, V5.D2, V11.D2
+	FMOVQ 432(R19), F9
+	FMOVQ 448(R19), F12
+	FMOVQ 448(R19), F13
+	VFMLA V8.D2, V9.D2, V12.D2
+	VFMLA V5.D2, V9.D2, V13.D2
+	FMOVQ 464(R19), F5
+	FMOVQ 480(R19), F8
+	FMOVQ 480(R19), F9
+	VFMLA V10.D2, V5.D2, V8.D2
+	VFMLA V11.D2, V5.D2, V9.D2
+	FMOVQ 496(R19), F5
+	FMOVQ 496(R19), F14
+	VFMLA V10.D2, V8.D2, V5.D2
+	VFMLA V11.D2, V9.D2, V14.D2
+	FMOVQ 512(R19), F8
+	FMOVQ 512(R19), F9
+	VFMLA V10.D2, V5.D2, V8.D2
+	VFMLA V11.D2, V14.D2, V9.D2
+	FMOVQ 528(R19), F5
+	FMOVQ 528(R19), F14
+	VFMLA V10.D2, V8.D2, V5.D2
+	VFMLA V11.D2, V9.D2, V14.D2
+	FMOVQ 544(R19), F8
+	FMOVQ 544(R19), F9
+	VFMLA V10.D2, V5.D2, V8.D2
+	VFMLA V11.D2, V14.D2, V9.D2
+	FMOVQ 560(R19), F5
+	FMOVQ 560(R19), F14
+	VFMLA V10.D2, V8.D2, V5.D2
+	VFMLA V11.D2, V9.D2, V14.D2
+	FMOVQ 576(R19), F8
+	FMOVQ 576(R19), F9
+	VFMLA V10.D2, V5.D2, V8.D2
+	VFMLA V11.D2, V14.D2, V9.D2
+	FMOVQ 592(R19), F5
+	FMOVQ 592(R19), F14
+	VFMLA V10.D2, V8.D2, V5.D2
+	VFMLA V11.D2, V9.D2, V14.D2
+	FMOVQ 608(R19), F8
+	FMOVQ 608(R19), F9
+	VFMLA V10.D2, V5.D2, V8.D2
+	VFMLA V11.D2, V14.D2, V9.D2
+	FMOVQ 432(R19), F5
+	FMOVQ 432(R19), F14
+	VFMLA V10.D2, V8.D2, V5.D2
+	VFMLA V11.D2, V9.D2, V14.D2
+	FMOVQ 624(R19), F8
+	FMOVQ 624(R19), F9
+	VFMLA V10.D2, V5.D2, V8.D2
+	VFMLA V11.D2, V14.D2, V9.D2
+	FMOVQ 624(R19), F5
+	FMOVQ 624(R19), F14
+	VFMLA V10.D2, V8.D2, V5.D2
+	VFMLA V11.D2, V9.D2, V14.D2
+	FMOVQ 336(R19), F8
+	WORD  $0x6e63e503 // fcmge v3.2d, v8.2d, v3.2d
+	WORD  $0x6e64e504 // fcmge v4.2d, v8.2d, v4.2d
+	WORD  $0x4e631ca3 // bic v3.16b, v5.16b, v3.16b
+	WORD  $0x4e641dc4 // bic v4.16b, v14.16b, v4.16b
+	VSHL  $52, V12.D2, V5.D2
+	VSHL  $52, V13.D2, V8.D2
+	WORD  $0x6e65dc63 // fmul v3.2d, v3.2d, v5.2d
+	WORD  $0x6e68dc84 // fmul v4.2d, v4.2d, v8.2d
+	VSUB  V12.D2, V6.D2, V5.D2
+	VSUB  V13.D2, V7.D2, V6.D2
+	VSHL  $52, V5.D2, V5.D2
+	VSHL  $52, V6.D2, V6.D2
+	WORD  $0x6e65dc63 // fmul v3.2d, v3.2d, v5.2d
+	WORD  $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
+	WORD  $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD  $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD   R8<<3, R3, R16
+	FMOVQ F3, (R16)
+	FMOVQ F4, 16(R16)
+	ADD   $4, R8
+	SUBS  $4, R9
+	BGE   loop11
+
+done10:
+	ADD  $4, R9
+	SUBS $2, R9
+	BLT  done12
+
+loop13:
+	ADD   R8<<3, R6, R16
+	FMOVQ (R16), F3
+	WORD  $0x4ee0d463 // fsub v3.2d, v3.2d, v0.2d
+	FMOVQ 336(R19), F4
+	FMOVQ 352(R19), F5
+	WORD  $0x6ee5e47f // fcmgt v31.2d, v3.2d, v5.2d
+	VBIT  V31.B16, V5.B16, V3.B16
+	WORD  $0x6ee3e49f // fcmgt v31.2d, v4.2d, v3.2d
+	VBIT  V31.B16, V4.B16, V3.B16
+	FMOVQ 368(R19), F4
+	FMOVQ 384(R19), F5
+	VFMLA V3.D2, V4.D2, V5.D2
+	FMOVQ 384(R19), F4
+	WORD  $0x4ee4d4a4 // fsub v4.2d, v5.2d, v4.2d
+	FMOVQ 400(R19), F6
+	VMOV  V3.B16, V7.B16
+	VFMLS V6.D2, V4.D2, V7.D2
+	FMOVQ 416(R19), F6
+	VFMLA V6.D2, V4.D2, V7.D2
+	FMOVQ 432(R19), F6
+	FMOVQ 448(R19), F8
+	VFMLA V4.D2, V6.D2, V8.D2
+	FMOVQ 464(R19), F4
+	FMOVQ 480(R19), F6
+	VFMLA V7.D2, V4.D2, V6.D2
+	FMOVQ 496(R19), F4
+	VFMLA V7.D2, V6.D2, V4.D2
+	FMOVQ 512(R19), F6
+	VFMLA V7.D2, V4.D2, V6.D2
+	FMOVQ 528(R19), F4
+	VFMLA V7.D2, V6.D2, V4.D2
+	FMOVQ 544(R19), F6
+	VFMLA V7.D2, V4.D2, V6.D2
+	FMOVQ 560(R19), F4
+	VFMLA V7.D2, V6.D2, V4.D2
+	FMOVQ 576(R19), F6
+	VFMLA V7.D2, V4.D2, V6.D2
+	FMOVQ 592(R19), F4
+	VFMLA V7.D2, V6.D2, V4.D2
+	FMOVQ 608(R19), F6
+	VFMLA V7.D2, V4.D2, V6.D2
+	FMOVQ 432(R19), F4
+	VFMLA V7.D2, V6.D2, V4.D2
+	FMOVQ 624(R19), F6
+	VFMLA V7.D2, V4.D2, V6.D2
+	FMOVQ 624(R19), F4
+	VFMLA V7.D2, V6.D2, V4.D2
+	FMOVQ 336(R19), F6
+	WORD  $0x6e63e4c3 // fcmge v3.2d, v6.2d, v3.2d
+	WORD  $0x4e631c83 // bic v3.16b, v4.16b, v3.16b
+	VSHL  $52, V8.D2, V4.D2
+	WORD  $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
+	VSUB  V8.D2, V5.D2, V4.D2
+	VSHL  $52, V4.D2, V4.D2
+	WORD  $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
+	WORD  $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD   R8<<3, R3, R16
+	FMOVQ F3, (R16)
+	ADD   $2, R8
+	SUBS  $2, R9
+	BGE   loop13
+
+done12:
+	ADD   $2, R9
+	CMP   $0, R9
+	BEQ   skip14
+	ADD   R8<<3, R6, R16
+	VMOVI $0, V3.B16
+	TBZ   $1, R9, 2(PC)
+	FMOVQ (R16), F3
+	TBZ   $0, R9, 2(PC)
+	FMOVD (R16), F3
+	WORD  $0x4ee0d460 // fsub v0.2d, v3.2d, v0.2d
+	ADD   $16, R19, R11
+	MOVD  R9, R10
+	NEG   R10, R10
+	ADD   R10<<3, R11, R16
+	FMOVQ 32(R16), F3
+	FMOVQ 320(R19), F4
+	VBIF  V3.B16, V4.B16, V0.B16
+	FMOVQ 336(R19), F3
+	FMOVQ 352(R19), F4
+	WORD  $0x6ee4e41f // fcmgt v31.2d, v0.2d, v4.2d
+	VBIT  V31.B16, V4.B16, V0.B16
+	WORD  $0x6ee0e47f // fcmgt v31.2d, v3.2d, v0.2d
+	VBIT  V31.B16, V3.B16, V0.B16
+	FMOVQ 368(R19), F3
+	FMOVQ 384(R19), F4
+	VFMLA V0.D2, V3.D2, V4.D2
+	FMOVQ 384(R19), F3
+	WORD  $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
+	FMOVQ 400(R19), F5
+	VMOV  V0.B16, V6.B16
+	VFMLS V5.D2, V3.D2, V6.D2
+	FMOVQ 416(R19), F5
+	VFMLA V5.D2, V3.D2, V6.D2
+	FMOVQ 432(R19), F5
+	FMOVQ 448(R19), F7
+	VFMLA V3.D2, V5.D2, V7.D2
+	FMOVQ 464(R19), F3
+	FMOVQ 480(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 496(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 512(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 528(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 544(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 560(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 576(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 592(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 608(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 432(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 624(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 624(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 336(R19), F5
+	WORD  $0x6e60e4a0 // fcmge v0.2d, v5.2d, v0.2d
+	WORD  $0x4e601c60 // bic v0.16b, v3.16b, v0.16b
+	VSHL  $52, V7.D2, V3.D2
+	WORD  $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
+	VSUB  V7.D2, V4.D2, V3.D2
+	VSHL  $52, V3.D2, V3.D2
+	WORD  $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
+	WORD  $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	ADD   R8<<3, R3, R16
+	TBZ   $1, R9, 2(PC)
+	FMOVQ F0, (R16)
+	TBZ   $0, R9, 2(PC)
+	FMOVD F0, (R16)
+
+skip14:
+	WORD  $0x4e62d420 // fadd v0.2d, v1.2d, v2.2d
+	VEXT  $8, V0.B16, V0.B16, V1.B16
+	WORD  $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVD F0, (R1)
+	ADD   $8, R0
+	ADD   $8, R1
+	ADD   R2, R3
+	ADD   R2, R6
+	SUBS  $1, R7
+	BGE   loop9
+
+done8:
+	ADD $1, R7
+	RET
+
 // func softmaxColumnsNEONF32(x *float32, rows int, n int, scale float32)
 TEXT ·softmaxColumnsNEONF32(SB), NOSPLIT, $0-28
 	MOVD $pool<>(SB), R19
@@ -482,52 +1221,52 @@ loop6:
 	VLD1R (R17), [V6.S4]
 	WORD  $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	WORD  $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	FMOVQ 16(R19), F6
-	FMOVQ 32(R19), F7
-	FMOVQ 32(R19), F8
+	FMOVQ 128(R19), F6
+	FMOVQ 208(R19), F7
+	FMOVQ 208(R19), F8
 	VFMLA V4.S4, V6.S4, V7.S4
 	VFMLA V5.S4, V6.S4, V8.S4
-	FMOVQ 32(R19), F6
+	FMOVQ 208(R19), F6
 	WORD  $0x4ea6d4e9 // fsub v9.4s, v7.4s, v6.4s
 	WORD  $0x4ea6d506 // fsub v6.4s, v8.4s, v6.4s
-	FMOVQ 48(R19), F10
+	FMOVQ 160(R19), F10
 	VMOV  V4.B16, V11.B16
 	VMOV  V5.B16, V12.B16
 	VFMLS V10.S4, V9.S4, V11.S4
 	VFMLS V10.S4, V6.S4, V12.S4
-	FMOVQ 64(R19), F10
+	FMOVQ 176(R19), F10
 	VFMLA V10.S4, V9.S4, V11.S4
 	VFMLA V10.S4, V6.S4, V12.S4
-	FMOVQ 80(R19), F6
-	FMOVQ 96(R19), F9
-	FMOVQ 96(R19), F10
+	FMOVQ 224(R19), F6
+	FMOVQ 240(R19), F9
+	FMOVQ 240(R19), F10
 	VFMLA V11.S4, V6.S4, V9.S4
 	VFMLA V12.S4, V6.S4, V10.S4
-	FMOVQ 112(R19), F6
-	FMOVQ 112(R19), F13
+	FMOVQ 256(R19), F6
+	FMOVQ 256(R19), F13
 	VFMLA V11.S4, V9.S4, V6.S4
 	VFMLA V12.S4, V10.S4, V13.S4
-	FMOVQ 128(R19), F9
-	FMOVQ 128(R19), F10
+	FMOVQ 272(R19), F9
+	FMOVQ 272(R19), F10
 	VFMLA V11.S4, V6.S4, V9.S4
 	VFMLA V12.S4, V13.S4, V10.S4
-	FMOVQ 144(R19), F6
-	FMOVQ 144(R19), F13
+	FMOVQ 192(R19), F6
+	FMOVQ 192(R19), F13
 	VFMLA V11.S4, V9.S4, V6.S4
 	VFMLA V12.S4, V10.S4, V13.S4
-	FMOVQ 160(R19), F9
-	FMOVQ 160(R19), F10
+	FMOVQ 288(R19), F9
+	FMOVQ 288(R19), F10
 	VFMLA V11.S4, V6.S4, V9.S4
 	VFMLA V12.S4, V13.S4, V10.S4
-	FMOVQ 160(R19), F6
-	FMOVQ 160(R19), F13
+	FMOVQ 288(R19), F6
+	FMOVQ 288(R19), F13
 	VFMLA V11.S4, V9.S4, V6.S4
 	VFMLA V12.S4, V10.S4, V13.S4
 	VSHL  $23, V7.S4, V7.S4
 	VSHL  $23, V8.S4, V8.S4
 	WORD  $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
 	WORD  $0x6e28dda7 // fmul v7.4s, v13.4s, v8.4s
-	FMOVQ 176(R19), F8
+	FMOVQ 640(R19), F8
 	WORD  $0x6ea4e504 // fcmgt v4.4s, v8.4s, v4.4s
 	WORD  $0x6ea5e505 // fcmgt v5.4s, v8.4s, v5.4s
 	WORD  $0x4e641cc4 // bic v4.16b, v6.16b, v4.16b
@@ -545,7 +1284,7 @@ done5:
 	VMOVI $0, V0.B16
 	WORD  $0x4e22e401 // fcmeq v1.4s, v0.4s, v2.4s
 	WORD  $0x4e23e400 // fcmeq v0.4s, v0.4s, v3.4s
-	FMOVQ 160(R19), F4
+	FMOVQ 288(R19), F4
 	WORD  $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
 	WORD  $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
 	WORD  $0x4e611c41 // bic v1.16b, v2.16b, v1.16b
@@ -615,32 +1354,32 @@ loop14:
 	MOVD  $scale+24(FP), R17
 	VLD1R (R17), [V3.S4]
 	WORD  $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R19), F3
-	FMOVQ 32(R19), F4
+	FMOVQ 128(R19), F3
+	FMOVQ 208(R19), F4
 	VFMLA V2.S4, V3.S4, V4.S4
-	FMOVQ 32(R19), F3
+	FMOVQ 208(R19), F3
 	WORD  $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	FMOVQ 48(R19), F5
+	FMOVQ 160(R19), F5
 	VMOV  V2.B16, V6.B16
 	VFMLS V5.S4, V3.S4, V6.S4
-	FMOVQ 64(R19), F5
+	FMOVQ 176(R19), F5
 	VFMLA V5.S4, V3.S4, V6.S4
-	FMOVQ 80(R19), F3
-	FMOVQ 96(R19), F5
+	FMOVQ 224(R19), F3
+	FMOVQ 240(R19), F5
 	VFMLA V6.S4, V3.S4, V5.S4
-	FMOVQ 112(R19), F3
+	FMOVQ 256(R19), F3
 	VFMLA V6.S4, V5.S4, V3.S4
-	FMOVQ 128(R19), F5
+	FMOVQ 272(R19), F5
 	VFMLA V6.S4, V3.S4, V5.S4
-	FMOVQ 144(R19), F3
+	FMOVQ 192(R19), F3
 	VFMLA V6.S4, V5.S4, V3.S4
-	FMOVQ 160(R19), F5
+	FMOVQ 288(R19), F5
 	VFMLA V6.S4, V3.S4, V5.S4
-	FMOVQ 160(R19), F3
+	FMOVQ 288(R19), F3
 	VFMLA V6.S4, V5.S4, V3.S4
 	VSHL  $23, V4.S4, V4.S4
 	WORD  $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 176(R19), F4
+	FMOVQ 640(R19), F4
 	WORD  $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
 	WORD  $0x4e621c62 // bic v2.16b, v3.16b, v2.16b
 	WORD  $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
@@ -653,7 +1392,7 @@ done13:
 	ADD   $1, R6
 	VMOVI $0, V0.B16
 	WORD  $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
-	FMOVQ 160(R19), F2
+	FMOVQ 288(R19), F2
 	WORD  $0x6e21fc41 // fdiv v1.4s, v2.4s, v1.4s
 	WORD  $0x4e601c20 // bic v0.16b, v1.16b, v0.16b
 	MOVD  n+16(FP), R2
@@ -736,32 +1475,32 @@ loop21:
 	MOVD  $scale+24(FP), R17
 	VLD1R (R17), [V3.S4]
 	WORD  $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	FMOVQ 16(R19), F3
-	FMOVQ 32(R19), F4
+	FMOVQ 128(R19), F3
+	FMOVQ 208(R19), F4
 	VFMLA V2.S4, V3.S4, V4.S4
-	FMOVQ 32(R19), F3
+	FMOVQ 208(R19), F3
 	WORD  $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	FMOVQ 48(R19), F5
+	FMOVQ 160(R19), F5
 	VMOV  V2.B16, V6.B16
 	VFMLS V5.S4, V3.S4, V6.S4
-	FMOVQ 64(R19), F5
+	FMOVQ 176(R19), F5
 	VFMLA V5.S4, V3.S4, V6.S4
-	FMOVQ 80(R19), F3
-	FMOVQ 96(R19), F5
+	FMOVQ 224(R19), F3
+	FMOVQ 240(R19), F5
 	VFMLA V6.S4, V3.S4, V5.S4
-	FMOVQ 112(R19), F3
+	FMOVQ 256(R19), F3
 	VFMLA V6.S4, V5.S4, V3.S4
-	FMOVQ 128(R19), F5
+	FMOVQ 272(R19), F5
 	VFMLA V6.S4, V3.S4, V5.S4
-	FMOVQ 144(R19), F3
+	FMOVQ 192(R19), F3
 	VFMLA V6.S4, V5.S4, V3.S4
-	FMOVQ 160(R19), F5
+	FMOVQ 288(R19), F5
 	VFMLA V6.S4, V3.S4, V5.S4
-	FMOVQ 160(R19), F3
+	FMOVQ 288(R19), F3
 	VFMLA V6.S4, V5.S4, V3.S4
 	VSHL  $23, V4.S4, V4.S4
 	WORD  $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 176(R19), F4
+	FMOVQ 640(R19), F4
 	WORD  $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
 	WORD  $0x4e621c62 // bic v2.16b, v3.16b, v2.16b
 	WORD  $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
@@ -783,7 +1522,7 @@ done20:
 	ADD   $1, R6
 	VMOVI $0, V0.B16
 	WORD  $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
-	FMOVQ 160(R19), F2
+	FMOVQ 288(R19), F2
 	WORD  $0x6e21fc41 // fdiv v1.4s, v2.4s, v1.4s
 	WORD  $0x4e601c20 // bic v0.16b, v1.16b, v0.16b
 	MOVD  n+16(FP), R2
@@ -837,7 +1576,7 @@ TEXT ·softmaxColumnsNEONF64(SB), NOSPLIT, $0-32
 	BLT  done1
 
 loop2:
-	FMOVQ 192(R19), F0
+	FMOVQ 304(R19), F0
 	VMOV  V0.B16, V1.B16
 	MOVD  n+16(FP), R2
 	LSL   $3, R2
@@ -879,76 +1618,76 @@ loop6:
 	VLD1R (R17), [V6.D2]
 	WORD  $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD  $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
-	FMOVQ 208(R19), F6
-	FMOVQ 224(R19), F7
-	FMOVQ 224(R19), F8
+	FMOVQ 368(R19), F6
+	FMOVQ 448(R19), F7
+	FMOVQ 448(R19), F8
 	VFMLA V4.D2, V6.D2, V7.D2
 	VFMLA V5.D2, V6.D2, V8.D2
-	FMOVQ 224(R19), F6
+	FMOVQ 448(R19), F6
 	WORD  $0x4ee6d4e9 // fsub v9.2d, v7.2d, v6.2d
 	WORD  $0x4ee6d506 // fsub v6.2d, v8.2d, v6.2d
-	FMOVQ 240(R19), F10
+	FMOVQ 400(R19), F10
 	VMOV  V4.B16, V11.B16
 	VMOV  V5.B16, V12.B16
 	VFMLS V10.D2, V9.D2, V11.D2
 	VFMLS V10.D2, V6.D2, V12.D2
-	FMOVQ 256(R19), F10
+	FMOVQ 416(R19), F10
 	VFMLA V10.D2, V9.D2, V11.D2
 	VFMLA V10.D2, V6.D2, V12.D2
-	FMOVQ 272(R19), F6
-	FMOVQ 288(R19), F9
-	FMOVQ 288(R19), F10
+	FMOVQ 464(R19), F6
+	FMOVQ 480(R19), F9
+	FMOVQ 480(R19), F10
 	VFMLA V11.D2, V6.D2, V9.D2
 	VFMLA V12.D2, V6.D2, V10.D2
-	FMOVQ 304(R19), F6
-	FMOVQ 304(R19), F13
+	FMOVQ 496(R19), F6
+	FMOVQ 496(R19), F13
 	VFMLA V11.D2, V9.D2, V6.D2
 	VFMLA V12.D2, V10.D2, V13.D2
-	FMOVQ 320(R19), F9
-	FMOVQ 320(R19), F10
+	FMOVQ 512(R19), F9
+	FMOVQ 512(R19), F10
 	VFMLA V11.D2, V6.D2, V9.D2
 	VFMLA V12.D2, V13.D2, V10.D2
-	FMOVQ 336(R19), F6
-	FMOVQ 336(R19), F13
+	FMOVQ 528(R19), F6
+	FMOVQ 528(R19), F13
 	VFMLA V11.D2, V9.D2, V6.D2
 	VFMLA V12.D2, V10.D2, V13.D2
-	FMOVQ 352(R19), F9
-	FMOVQ 352(R19), F10
+	FMOVQ 544(R19), F9
+	FMOVQ 544(R19), F10
 	VFMLA V11.D2, V6.D2, V9.D2
 	VFMLA V12.D2, V13.D2, V10.D2
-	FMOVQ 368(R19), F6
-	FMOVQ 368(R19), F13
+	FMOVQ 560(R19), F6
+	FMOVQ 560(R19), F13
 	VFMLA V11.D2, V9.D2, V6.D2
 	VFMLA V12.D2, V10.D2, V13.D2
-	FMOVQ 384(R19), F9
-	FMOVQ 384(R19), F10
+	FMOVQ 576(R19), F9
+	FMOVQ 576(R19), F10
 	VFMLA V11.D2, V6.D2, V9.D2
 	VFMLA V12.D2, V13.D2, V10.D2
-	FMOVQ 400(R19), F6
-	FMOVQ 400(R19), F13
+	FMOVQ 592(R19), F6
+	FMOVQ 592(R19), F13
 	VFMLA V11.D2, V9.D2, V6.D2
 	VFMLA V12.D2, V10.D2, V13.D2
-	FMOVQ 416(R19), F9
-	FMOVQ 416(R19), F10
+	FMOVQ 608(R19), F9
+	FMOVQ 608(R19), F10
 	VFMLA V11.D2, V6.D2, V9.D2
 	VFMLA V12.D2, V13.D2, V10.D2
 	FMOVQ 432(R19), F6
 	FMOVQ 432(R19), F13
 	VFMLA V11.D2, V9.D2, V6.D2
 	VFMLA V12.D2, V10.D2, V13.D2
-	FMOVQ 448(R19), F9
-	FMOVQ 448(R19), F10
+	FMOVQ 624(R19), F9
+	FMOVQ 624(R19), F10
 	VFMLA V11.D2, V6.D2, V9.D2
 	VFMLA V12.D2, V13.D2, V10.D2
-	FMOVQ 448(R19), F6
-	FMOVQ 448(R19), F13
+	FMOVQ 624(R19), F6
+	FMOVQ 624(R19), F13
 	VFMLA V11.D2, V9.D2, V6.D2
 	VFMLA V12.D2, V10.D2, V13.D2
 	VSHL  $52, V7.D2, V7.D2
 	VSHL  $52, V8.D2, V8.D2
 	WORD  $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
 	WORD  $0x6e68dda7 // fmul v7.2d, v13.2d, v8.2d
-	FMOVQ 464(R19), F8
+	FMOVQ 656(R19), F8
 	WORD  $0x6ee4e504 // fcmgt v4.2d, v8.2d, v4.2d
 	WORD  $0x6ee5e505 // fcmgt v5.2d, v8.2d, v5.2d
 	WORD  $0x4e641cc4 // bic v4.16b, v6.16b, v4.16b
@@ -966,7 +1705,7 @@ done5:
 	VMOVI $0, V0.B16
 	WORD  $0x4e62e401 // fcmeq v1.2d, v0.2d, v2.2d
 	WORD  $0x4e63e400 // fcmeq v0.2d, v0.2d, v3.2d
-	FMOVQ 448(R19), F4
+	FMOVQ 624(R19), F4
 	WORD  $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
 	WORD  $0x6e63fc83 // fdiv v3.2d, v4.2d, v3.2d
 	WORD  $0x4e611c41 // bic v1.16b, v2.16b, v1.16b
@@ -1002,7 +1741,7 @@ done1:
 	BLT  done9
 
 loop10:
-	FMOVQ 192(R19), F0
+	FMOVQ 304(R19), F0
 	MOVD  n+16(FP), R2
 	LSL   $3, R2
 	MOVD  x+0(FP), R3
@@ -1036,44 +1775,44 @@ loop14:
 	MOVD  $scale+24(FP), R17
 	VLD1R (R17), [V3.D2]
 	WORD  $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	FMOVQ 208(R19), F3
-	FMOVQ 224(R19), F4
+	FMOVQ 368(R19), F3
+	FMOVQ 448(R19), F4
 	VFMLA V2.D2, V3.D2, V4.D2
-	FMOVQ 224(R19), F3
+	FMOVQ 448(R19), F3
 	WORD  $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
-	FMOVQ 240(R19), F5
+	FMOVQ 400(R19), F5
 	VMOV  V2.B16, V6.B16
 	VFMLS V5.D2, V3.D2, V6.D2
-	FMOVQ 256(R19), F5
-	VFMLA V5.D2, V3.D2, V6.D2
-	FMOVQ 272(R19), F3
-	FMOVQ 288(R19), F5
-	VFMLA V6.D2, V3.D2, V5.D2
-	FMOVQ 304(R19), F3
-	VFMLA V6.D2, V5.D2, V3.D2
-	FMOVQ 320(R19), F5
-	VFMLA V6.D2, V3.D2, V5.D2
-	FMOVQ 336(R19), F3
-	VFMLA V6.D2, V5.D2, V3.D2
-	FMOVQ 352(R19), F5
-	VFMLA V6.D2, V3.D2, V5.D2
-	FMOVQ 368(R19), F3
-	VFMLA V6.D2, V5.D2, V3.D2
-	FMOVQ 384(R19), F5
-	VFMLA V6.D2, V3.D2, V5.D2
-	FMOVQ 400(R19), F3
-	VFMLA V6.D2, V5.D2, V3.D2
 	FMOVQ 416(R19), F5
+	VFMLA V5.D2, V3.D2, V6.D2
+	FMOVQ 464(R19), F3
+	FMOVQ 480(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 496(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 512(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 528(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 544(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 560(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 576(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 592(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 608(R19), F5
 	VFMLA V6.D2, V3.D2, V5.D2
 	FMOVQ 432(R19), F3
 	VFMLA V6.D2, V5.D2, V3.D2
-	FMOVQ 448(R19), F5
+	FMOVQ 624(R19), F5
 	VFMLA V6.D2, V3.D2, V5.D2
-	FMOVQ 448(R19), F3
+	FMOVQ 624(R19), F3
 	VFMLA V6.D2, V5.D2, V3.D2
 	VSHL  $52, V4.D2, V4.D2
 	WORD  $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	FMOVQ 464(R19), F4
+	FMOVQ 656(R19), F4
 	WORD  $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
 	WORD  $0x4e621c62 // bic v2.16b, v3.16b, v2.16b
 	WORD  $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
@@ -1086,7 +1825,7 @@ done13:
 	ADD   $1, R6
 	VMOVI $0, V0.B16
 	WORD  $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
-	FMOVQ 448(R19), F2
+	FMOVQ 624(R19), F2
 	WORD  $0x6e61fc41 // fdiv v1.2d, v2.2d, v1.2d
 	WORD  $0x4e601c20 // bic v0.16b, v1.16b, v0.16b
 	MOVD  n+16(FP), R2
@@ -1115,7 +1854,7 @@ done9:
 	ADD   $2, R1
 	CMP   $0, R1
 	BEQ   skip17
-	FMOVQ 192(R19), F0
+	FMOVQ 304(R19), F0
 	MOVD  n+16(FP), R2
 	LSL   $3, R2
 	MOVD  x+0(FP), R3
@@ -1157,44 +1896,44 @@ loop21:
 	MOVD  $scale+24(FP), R17
 	VLD1R (R17), [V3.D2]
 	WORD  $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	FMOVQ 208(R19), F3
-	FMOVQ 224(R19), F4
+	FMOVQ 368(R19), F3
+	FMOVQ 448(R19), F4
 	VFMLA V2.D2, V3.D2, V4.D2
-	FMOVQ 224(R19), F3
+	FMOVQ 448(R19), F3
 	WORD  $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
-	FMOVQ 240(R19), F5
+	FMOVQ 400(R19), F5
 	VMOV  V2.B16, V6.B16
 	VFMLS V5.D2, V3.D2, V6.D2
-	FMOVQ 256(R19), F5
-	VFMLA V5.D2, V3.D2, V6.D2
-	FMOVQ 272(R19), F3
-	FMOVQ 288(R19), F5
-	VFMLA V6.D2, V3.D2, V5.D2
-	FMOVQ 304(R19), F3
-	VFMLA V6.D2, V5.D2, V3.D2
-	FMOVQ 320(R19), F5
-	VFMLA V6.D2, V3.D2, V5.D2
-	FMOVQ 336(R19), F3
-	VFMLA V6.D2, V5.D2, V3.D2
-	FMOVQ 352(R19), F5
-	VFMLA V6.D2, V3.D2, V5.D2
-	FMOVQ 368(R19), F3
-	VFMLA V6.D2, V5.D2, V3.D2
-	FMOVQ 384(R19), F5
-	VFMLA V6.D2, V3.D2, V5.D2
-	FMOVQ 400(R19), F3
-	VFMLA V6.D2, V5.D2, V3.D2
 	FMOVQ 416(R19), F5
+	VFMLA V5.D2, V3.D2, V6.D2
+	FMOVQ 464(R19), F3
+	FMOVQ 480(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 496(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 512(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 528(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 544(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 560(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 576(R19), F5
+	VFMLA V6.D2, V3.D2, V5.D2
+	FMOVQ 592(R19), F3
+	VFMLA V6.D2, V5.D2, V3.D2
+	FMOVQ 608(R19), F5
 	VFMLA V6.D2, V3.D2, V5.D2
 	FMOVQ 432(R19), F3
 	VFMLA V6.D2, V5.D2, V3.D2
-	FMOVQ 448(R19), F5
+	FMOVQ 624(R19), F5
 	VFMLA V6.D2, V3.D2, V5.D2
-	FMOVQ 448(R19), F3
+	FMOVQ 624(R19), F3
 	VFMLA V6.D2, V5.D2, V3.D2
 	VSHL  $52, V4.D2, V4.D2
 	WORD  $0x6e64dc63 // fmul v3.2d, v3.2d, v4.2d
-	FMOVQ 464(R19), F4
+	FMOVQ 656(R19), F4
 	WORD  $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
 	WORD  $0x4e621c62 // bic v2.16b, v3.16b, v2.16b
 	WORD  $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
@@ -1210,7 +1949,7 @@ done20:
 	ADD   $1, R6
 	VMOVI $0, V0.B16
 	WORD  $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
-	FMOVQ 448(R19), F2
+	FMOVQ 624(R19), F2
 	WORD  $0x6e61fc41 // fdiv v1.2d, v2.2d, v1.2d
 	WORD  $0x4e601c20 // bic v0.16b, v1.16b, v0.16b
 	MOVD  n+16(FP), R2
@@ -1914,7 +2653,7 @@ done10:
 	TBZ   $0, R9, 2(PC)
 	FMOVS (R16), F5
 	WORD  $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
-	ADD   $480, R19, R8
+	ADD   $16, R19, R8
 	NEG   R9, R9
 	ADD   R9<<2, R8, R16
 	FMOVQ 32(R16), F6
@@ -1923,7 +2662,7 @@ done10:
 	VFMLA V5.S4, V5.S4, V1.S4
 
 skip12:
-	FMOVQ  160(R19), F5
+	FMOVQ  288(R19), F5
 	WORD   $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD   $0x4e24d462 // fadd v2.4s, v3.4s, v4.4s
 	WORD   $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
@@ -2215,7 +2954,7 @@ done10:
 	TBZ   $0, R9, 2(PC)
 	FMOVD (R16), F5
 	WORD  $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
-	ADD   $480, R19, R8
+	ADD   $16, R19, R8
 	NEG   R9, R9
 	ADD   R9<<3, R8, R16
 	FMOVQ 32(R16), F6
@@ -2224,7 +2963,7 @@ done10:
 	VFMLA V5.D2, V5.D2, V1.D2
 
 skip12:
-	FMOVQ 448(R19), F5
+	FMOVQ 624(R19), F5
 	WORD  $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD  $0x4e64d462 // fadd v2.2d, v3.2d, v4.2d
 	WORD  $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
@@ -2522,7 +3261,7 @@ done10:
 	TBZ   $0, R11, 2(PC)
 	FMOVS (R16), F8
 	WORD  $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
-	ADD   $480, R19, R13
+	ADD   $16, R19, R13
 	MOVD  R11, R12
 	NEG   R12, R12
 	ADD   R12<<2, R13, R16
@@ -2559,7 +3298,7 @@ done10:
 	VFMLA V8.S4, V9.S4, V6.S4
 
 skip12:
-	FMOVQ  160(R19), F8
+	FMOVQ  288(R19), F8
 	WORD   $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	VEXT   $8, V2.B16, V2.B16, V3.B16
 	WORD   $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
@@ -2935,7 +3674,7 @@ done10:
 	TBZ   $0, R11, 2(PC)
 	FMOVD (R16), F8
 	WORD  $0x4ee1d508 // fsub v8.2d, v8.2d, v1.2d
-	ADD   $480, R19, R13
+	ADD   $16, R19, R13
 	MOVD  R11, R12
 	NEG   R12, R12
 	ADD   R12<<3, R13, R16
@@ -2960,7 +3699,7 @@ done10:
 	VFMLA V8.D2, V9.D2, V6.D2
 
 skip12:
-	FMOVQ 448(R19), F8
+	FMOVQ 624(R19), F8
 	WORD  $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	VEXT  $8, V2.B16, V2.B16, V3.B16
 	WORD  $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
@@ -3138,92 +3877,116 @@ DATA pool<>+0(SB)/4, $0xff7fffff
 DATA pool<>+4(SB)/4, $0xff7fffff
 DATA pool<>+8(SB)/4, $0xff7fffff
 DATA pool<>+12(SB)/4, $0xff7fffff
-DATA pool<>+16(SB)/4, $0x3fb8aa3b
-DATA pool<>+20(SB)/4, $0x3fb8aa3b
-DATA pool<>+24(SB)/4, $0x3fb8aa3b
-DATA pool<>+28(SB)/4, $0x3fb8aa3b
-DATA pool<>+32(SB)/4, $0x4b40007f
-DATA pool<>+36(SB)/4, $0x4b40007f
-DATA pool<>+40(SB)/4, $0x4b40007f
-DATA pool<>+44(SB)/4, $0x4b40007f
-DATA pool<>+48(SB)/4, $0x3f317218
-DATA pool<>+52(SB)/4, $0x3f317218
-DATA pool<>+56(SB)/4, $0x3f317218
-DATA pool<>+60(SB)/4, $0x3f317218
-DATA pool<>+64(SB)/4, $0x3102e308
-DATA pool<>+68(SB)/4, $0x3102e308
-DATA pool<>+72(SB)/4, $0x3102e308
-DATA pool<>+76(SB)/4, $0x3102e308
-DATA pool<>+80(SB)/4, $0x3ab688ff
-DATA pool<>+84(SB)/4, $0x3ab688ff
-DATA pool<>+88(SB)/4, $0x3ab688ff
-DATA pool<>+92(SB)/4, $0x3ab688ff
-DATA pool<>+96(SB)/4, $0x3c090631
-DATA pool<>+100(SB)/4, $0x3c090631
-DATA pool<>+104(SB)/4, $0x3c090631
-DATA pool<>+108(SB)/4, $0x3c090631
-DATA pool<>+112(SB)/4, $0x3d2aaa8c
-DATA pool<>+116(SB)/4, $0x3d2aaa8c
-DATA pool<>+120(SB)/4, $0x3d2aaa8c
-DATA pool<>+124(SB)/4, $0x3d2aaa8c
-DATA pool<>+128(SB)/4, $0x3e2aaa6e
-DATA pool<>+132(SB)/4, $0x3e2aaa6e
-DATA pool<>+136(SB)/4, $0x3e2aaa6e
-DATA pool<>+140(SB)/4, $0x3e2aaa6e
-DATA pool<>+144(SB)/4, $0x3f000000
-DATA pool<>+148(SB)/4, $0x3f000000
-DATA pool<>+152(SB)/4, $0x3f000000
-DATA pool<>+156(SB)/4, $0x3f000000
-DATA pool<>+160(SB)/4, $0x3f800000
-DATA pool<>+164(SB)/4, $0x3f800000
-DATA pool<>+168(SB)/4, $0x3f800000
-DATA pool<>+172(SB)/4, $0x3f800000
-DATA pool<>+176(SB)/4, $0xc2ae0000
-DATA pool<>+180(SB)/4, $0xc2ae0000
-DATA pool<>+184(SB)/4, $0xc2ae0000
-DATA pool<>+188(SB)/4, $0xc2ae0000
-DATA pool<>+192(SB)/8, $0xffefffffffffffff
-DATA pool<>+200(SB)/8, $0xffefffffffffffff
-DATA pool<>+208(SB)/8, $0x3ff71547652b82fe
-DATA pool<>+216(SB)/8, $0x3ff71547652b82fe
-DATA pool<>+224(SB)/8, $0x43380000000003ff
-DATA pool<>+232(SB)/8, $0x43380000000003ff
-DATA pool<>+240(SB)/8, $0x3fe62e42fefa39ef
-DATA pool<>+248(SB)/8, $0x3fe62e42fefa39ef
-DATA pool<>+256(SB)/8, $0xbc7abc9e3b39803f
-DATA pool<>+264(SB)/8, $0xbc7abc9e3b39803f
-DATA pool<>+272(SB)/8, $0x3e21f7385560be05
-DATA pool<>+280(SB)/8, $0x3e21f7385560be05
-DATA pool<>+288(SB)/8, $0x3e5af4ecd2129492
-DATA pool<>+296(SB)/8, $0x3e5af4ecd2129492
-DATA pool<>+304(SB)/8, $0x3e927e4db25ce3ad
-DATA pool<>+312(SB)/8, $0x3e927e4db25ce3ad
-DATA pool<>+320(SB)/8, $0x3ec71de01c3fc936
-DATA pool<>+328(SB)/8, $0x3ec71de01c3fc936
-DATA pool<>+336(SB)/8, $0x3efa01a01a6ec522
-DATA pool<>+344(SB)/8, $0x3efa01a01a6ec522
-DATA pool<>+352(SB)/8, $0x3f2a01a01ac0a9ee
-DATA pool<>+360(SB)/8, $0x3f2a01a01ac0a9ee
-DATA pool<>+368(SB)/8, $0x3f56c16c16c162b0
-DATA pool<>+376(SB)/8, $0x3f56c16c16c162b0
-DATA pool<>+384(SB)/8, $0x3f8111111111009c
-DATA pool<>+392(SB)/8, $0x3f8111111111009c
-DATA pool<>+400(SB)/8, $0x3fa5555555555556
-DATA pool<>+408(SB)/8, $0x3fa5555555555556
-DATA pool<>+416(SB)/8, $0x3fc5555555555557
-DATA pool<>+424(SB)/8, $0x3fc5555555555557
+DATA pool<>+16(SB)/8, $0xffffffffffffffff
+DATA pool<>+24(SB)/8, $0xffffffffffffffff
+DATA pool<>+32(SB)/8, $0xffffffffffffffff
+DATA pool<>+40(SB)/8, $0xffffffffffffffff
+DATA pool<>+48(SB)/8, $0x0000000000000000
+DATA pool<>+56(SB)/8, $0x0000000000000000
+DATA pool<>+64(SB)/8, $0x0000000000000000
+DATA pool<>+72(SB)/8, $0x0000000000000000
+DATA pool<>+80(SB)/4, $0xff800000
+DATA pool<>+84(SB)/4, $0xff800000
+DATA pool<>+88(SB)/4, $0xff800000
+DATA pool<>+92(SB)/4, $0xff800000
+DATA pool<>+96(SB)/4, $0xc2d00000
+DATA pool<>+100(SB)/4, $0xc2d00000
+DATA pool<>+104(SB)/4, $0xc2d00000
+DATA pool<>+108(SB)/4, $0xc2d00000
+DATA pool<>+112(SB)/4, $0x42b20000
+DATA pool<>+116(SB)/4, $0x42b20000
+DATA pool<>+120(SB)/4, $0x42b20000
+DATA pool<>+124(SB)/4, $0x42b20000
+DATA pool<>+128(SB)/4, $0x3fb8aa3b
+DATA pool<>+132(SB)/4, $0x3fb8aa3b
+DATA pool<>+136(SB)/4, $0x3fb8aa3b
+DATA pool<>+140(SB)/4, $0x3fb8aa3b
+DATA pool<>+144(SB)/4, $0x4b4000fe
+DATA pool<>+148(SB)/4, $0x4b4000fe
+DATA pool<>+152(SB)/4, $0x4b4000fe
+DATA pool<>+156(SB)/4, $0x4b4000fe
+DATA pool<>+160(SB)/4, $0x3f317218
+DATA pool<>+164(SB)/4, $0x3f317218
+DATA pool<>+168(SB)/4, $0x3f317218
+DATA pool<>+172(SB)/4, $0x3f317218
+DATA pool<>+176(SB)/4, $0x3102e308
+DATA pool<>+180(SB)/4, $0x3102e308
+DATA pool<>+184(SB)/4, $0x3102e308
+DATA pool<>+188(SB)/4, $0x3102e308
+DATA pool<>+192(SB)/4, $0x3f000000
+DATA pool<>+196(SB)/4, $0x3f000000
+DATA pool<>+200(SB)/4, $0x3f000000
+DATA pool<>+204(SB)/4, $0x3f000000
+DATA pool<>+208(SB)/4, $0x4b40007f
+DATA pool<>+212(SB)/4, $0x4b40007f
+DATA pool<>+216(SB)/4, $0x4b40007f
+DATA pool<>+220(SB)/4, $0x4b40007f
+DATA pool<>+224(SB)/4, $0x3ab688ff
+DATA pool<>+228(SB)/4, $0x3ab688ff
+DATA pool<>+232(SB)/4, $0x3ab688ff
+DATA pool<>+236(SB)/4, $0x3ab688ff
+DATA pool<>+240(SB)/4, $0x3c090631
+DATA pool<>+244(SB)/4, $0x3c090631
+DATA pool<>+248(SB)/4, $0x3c090631
+DATA pool<>+252(SB)/4, $0x3c090631
+DATA pool<>+256(SB)/4, $0x3d2aaa8c
+DATA pool<>+260(SB)/4, $0x3d2aaa8c
+DATA pool<>+264(SB)/4, $0x3d2aaa8c
+DATA pool<>+268(SB)/4, $0x3d2aaa8c
+DATA pool<>+272(SB)/4, $0x3e2aaa6e
+DATA pool<>+276(SB)/4, $0x3e2aaa6e
+DATA pool<>+280(SB)/4, $0x3e2aaa6e
+DATA pool<>+284(SB)/4, $0x3e2aaa6e
+DATA pool<>+288(SB)/4, $0x3f800000
+DATA pool<>+292(SB)/4, $0x3f800000
+DATA pool<>+296(SB)/4, $0x3f800000
+DATA pool<>+300(SB)/4, $0x3f800000
+DATA pool<>+304(SB)/8, $0xffefffffffffffff
+DATA pool<>+312(SB)/8, $0xffefffffffffffff
+DATA pool<>+320(SB)/8, $0xfff0000000000000
+DATA pool<>+328(SB)/8, $0xfff0000000000000
+DATA pool<>+336(SB)/8, $0xc087500000000000
+DATA pool<>+344(SB)/8, $0xc087500000000000
+DATA pool<>+352(SB)/8, $0x4086300000000000
+DATA pool<>+360(SB)/8, $0x4086300000000000
+DATA pool<>+368(SB)/8, $0x3ff71547652b82fe
+DATA pool<>+376(SB)/8, $0x3ff71547652b82fe
+DATA pool<>+384(SB)/8, $0x43380000000007fe
+DATA pool<>+392(SB)/8, $0x43380000000007fe
+DATA pool<>+400(SB)/8, $0x3fe62e42fefa39ef
+DATA pool<>+408(SB)/8, $0x3fe62e42fefa39ef
+DATA pool<>+416(SB)/8, $0xbc7abc9e3b39803f
+DATA pool<>+424(SB)/8, $0xbc7abc9e3b39803f
 DATA pool<>+432(SB)/8, $0x3fe0000000000000
 DATA pool<>+440(SB)/8, $0x3fe0000000000000
-DATA pool<>+448(SB)/8, $0x3ff0000000000000
-DATA pool<>+456(SB)/8, $0x3ff0000000000000
-DATA pool<>+464(SB)/8, $0xc086200000000000
-DATA pool<>+472(SB)/8, $0xc086200000000000
-DATA pool<>+480(SB)/8, $0xffffffffffffffff
-DATA pool<>+488(SB)/8, $0xffffffffffffffff
-DATA pool<>+496(SB)/8, $0xffffffffffffffff
-DATA pool<>+504(SB)/8, $0xffffffffffffffff
-DATA pool<>+512(SB)/8, $0x0000000000000000
-DATA pool<>+520(SB)/8, $0x0000000000000000
-DATA pool<>+528(SB)/8, $0x0000000000000000
-DATA pool<>+536(SB)/8, $0x0000000000000000
-GLOBL pool<>(SB), RODATA|NOPTR, $544
+DATA pool<>+448(SB)/8, $0x43380000000003ff
+DATA pool<>+456(SB)/8, $0x43380000000003ff
+DATA pool<>+464(SB)/8, $0x3e21f7385560be05
+DATA pool<>+472(SB)/8, $0x3e21f7385560be05
+DATA pool<>+480(SB)/8, $0x3e5af4ecd2129492
+DATA pool<>+488(SB)/8, $0x3e5af4ecd2129492
+DATA pool<>+496(SB)/8, $0x3e927e4db25ce3ad
+DATA pool<>+504(SB)/8, $0x3e927e4db25ce3ad
+DATA pool<>+512(SB)/8, $0x3ec71de01c3fc936
+DATA pool<>+520(SB)/8, $0x3ec71de01c3fc936
+DATA pool<>+528(SB)/8, $0x3efa01a01a6ec522
+DATA pool<>+536(SB)/8, $0x3efa01a01a6ec522
+DATA pool<>+544(SB)/8, $0x3f2a01a01ac0a9ee
+DATA pool<>+552(SB)/8, $0x3f2a01a01ac0a9ee
+DATA pool<>+560(SB)/8, $0x3f56c16c16c162b0
+DATA pool<>+568(SB)/8, $0x3f56c16c16c162b0
+DATA pool<>+576(SB)/8, $0x3f8111111111009c
+DATA pool<>+584(SB)/8, $0x3f8111111111009c
+DATA pool<>+592(SB)/8, $0x3fa5555555555556
+DATA pool<>+600(SB)/8, $0x3fa5555555555556
+DATA pool<>+608(SB)/8, $0x3fc5555555555557
+DATA pool<>+616(SB)/8, $0x3fc5555555555557
+DATA pool<>+624(SB)/8, $0x3ff0000000000000
+DATA pool<>+632(SB)/8, $0x3ff0000000000000
+DATA pool<>+640(SB)/4, $0xc2ae0000
+DATA pool<>+644(SB)/4, $0xc2ae0000
+DATA pool<>+648(SB)/4, $0xc2ae0000
+DATA pool<>+652(SB)/4, $0xc2ae0000
+DATA pool<>+656(SB)/8, $0xc086200000000000
+DATA pool<>+664(SB)/8, $0xc086200000000000
+GLOBL pool<>(SB), RODATA|NOPTR, $672
