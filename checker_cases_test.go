@@ -36,7 +36,7 @@ func spoil(g *tensor.Tensor, attrs attr.List) *tensor.Tensor {
 			panic("Fault has no attribute " + a.Name())
 		}
 	}
-	switch kind := attrs.Text("kind"); kind {
+	switch kind := attrs.String("kind"); kind {
 	case "scale":
 		return ops.Mul(g, factor)
 	case "scale_one":

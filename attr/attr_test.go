@@ -22,7 +22,7 @@ func TestEveryKind(t *testing.T) {
 		t.Errorf("got %s; want %s", got, printed)
 	}
 	const values = "-1 NaN true ij bool [2 3] [2 3] [0.5] [false] [x] [int32] [[2 3]]\n"
-	if got := fmt.Sprintln(l.Int("a"), l.Float("b"), l.Bool("c"), l.Text("d"), l.DType("e"), l.Shape("f"), l.Ints("g"),
+	if got := fmt.Sprintln(l.Int("a"), l.Float("b"), l.Bool("c"), l.String("d"), l.DType("e"), l.Shape("f"), l.Ints("g"),
 		l.Floats("h"), l.Bools("i"), l.Strings("j"), l.DTypes("k"), l.Shapes("l")); got != values {
 		t.Errorf("got %s; want %s", got, values)
 	}

@@ -38,8 +38,8 @@ func (l List) Float(name string) float64 { return math.Float64frombits(l.get(nam
 // Bool returns the value of a bool attribute.
 func (l List) Bool(name string) bool { return l.get(name, KindBool).bits != 0 }
 
-// Text returns the value of a string attribute.
-func (l List) Text(name string) string { return l.get(name, KindString).rare.strings[0] }
+// String returns the value of a string attribute.
+func (l List) String(name string) string { return l.get(name, KindString).rare.strings[0] }
 
 // DType returns the value of a dtype attribute.
 func (l List) DType(name string) tensor.DType { return tensor.DType(l.get(name, KindDType).bits) }

@@ -115,7 +115,7 @@ func TestWrongOnlyInForwardMode(t *testing.T) {
 	f := square(func(g, x T) T { return ops.Mul(spoilt(ops.Neg)(g), x) })
 	for _, x := range []T{tensor.Vector(1.0, 2), normal(tensor.Float64, 500)} {
 		verdict(t, checker.Pass, f, x)
-		if r := verdict(t, checker.Fail, f, x, checker.ForwardMode()); !r.Forward || r.Culprits[0].Op != "MySquare" {
+		if r := verdict(t, checker.Fail, f, x, checker.ForwardMode()); !r.ForwardMode || r.Culprits[0].Op != "MySquare" {
 			t.Errorf("want MySquare in forward mode: %v", r)
 		}
 	}

@@ -82,7 +82,7 @@ func (r *Report) String() string {
 		counts[e.Finding]++
 	}
 	fmt.Fprintf(&b, "%v at order %d", r.Verdict, r.Order)
-	if r.Forward {
+	if r.ForwardMode {
 		b.WriteString(", in forward mode")
 	}
 	fmt.Fprintf(&b, ": %d agreed", r.Agreed)
@@ -128,7 +128,7 @@ func (r *Report) writeElements(b *strings.Builder) {
 		if e.Input < 0 {
 			fmt.Fprintf(w, "  outputs %v\t%.6g\t\t\t\t%v\n", e.Index, e.Value, e.Finding)
 		} else {
-			fmt.Fprintf(w, "  %s\t%.6g\t%.8g\t%.8g\t%.1e\t%v\n", r.place(e), e.Value, e.Rule, e.Numerical, e.Error, e.Finding)
+			fmt.Fprintf(w, "  %s\t%.6g\t%.8g\t%.8g\t%.1e\t%v\n", r.place(e), e.Value, e.Rule, e.Numerical, e.ErrorBar, e.Finding)
 		}
 	}
 	w.Flush()

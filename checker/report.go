@@ -92,14 +92,14 @@ type Element struct {
 	Value     float64 // of the element itself
 	Rule      float64 // the derivative by the rules
 	Numerical float64 // the derivative by the differences
-	Error     float64 // the error bar of Numerical
+	ErrorBar  float64 // of Numerical
 }
 
 // A Report is the result of a check. It prints as a few lines for people.
 type Report struct {
-	Verdict Verdict
-	Order   int  // of the derivative that the rest describes: the one that did not pass, or the highest
-	Forward bool // reverse mode is right, and the mismatch is forward mode's
+	Verdict     Verdict
+	Order       int  // of the derivative that the rest describes: the one that did not pass, or the highest
+	ForwardMode bool // reverse mode is right, and the mismatch is forward mode's
 
 	Elements []Element // the worst first
 	Pattern  Pattern
@@ -154,7 +154,7 @@ func worseFirst(a, b flaw) int {
 func compareFloats(a, b float64) int { return cmp.Compare(-b, -a) }
 
 func (b *block) element(f flaw) Element {
-	e := Element{Finding: f.finding, Input: b.input, Rule: f.rule, Numerical: f.value, Error: f.bar()}
+	e := Element{Finding: f.finding, Input: b.input, Rule: f.rule, Numerical: f.value, ErrorBar: f.bar()}
 	if f.offset != wholeBlock {
 		n := parts(b.dtype)
 		e.Value, e.Imaginary, e.Index = b.values[f.offset], f.offset%n == 1, unravel(f.offset/n, b.shape)

@@ -144,7 +144,7 @@ func (t *trial) report(order int) *Report {
 		r.Verdict, r.Pattern, r.Factor = Inconclusive, t.upstream, 0
 	}
 	if explained {
-		r.Verdict, r.Forward = Fail, t.forwardWrong
+		r.Verdict, r.ForwardMode = Fail, t.forwardWrong
 	}
 	return r
 }

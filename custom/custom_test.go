@@ -106,7 +106,7 @@ func squareRule(c *gradients.Context) []*tensor.Tensor {
 
 // pick gives scale·x[at]², and the sum of x. It saves x[at].
 var pick = custom.Kernel(func(c *custom.Call[float64]) {
-	x, at := c.Input(0), c.Ints(c.NumInputs() - 1)[0]
+	x, at := c.Input(0), c.InputInts(c.NumInputs() - 1)[0]
 	picked, sum, saved := c.NewOutput(), c.NewOutput(), c.NewOutput(1)
 	picked[0], saved[0] = c.Attrs().Float("scale")*x[at]*x[at], x[at]
 	for i, v := range x {
@@ -124,7 +124,7 @@ func TestSeveralOfEverything(t *testing.T) {
 			for i := range dx {
 				dx[i] = c.Upstream(1)[0]
 			}
-			dx[c.Ints(1)[0]] += c.Upstream(0)[0] * 2 * c.Attrs().Float("scale") * c.Saved(0)[0]
+			dx[c.InputInts(1)[0]] += c.Upstream(0)[0] * 2 * c.Attrs().Float("scale") * c.Saved(0)[0]
 		}),
 		"ops": func(c *gradients.Context) []*tensor.Tensor {
 			if c.NumInputs() != 2 || c.NumOutputs() != 2 || c.Op() != "Pick" {

@@ -34,8 +34,8 @@ func (a *Args[E]) NumInputs() int { return len(a.inputs) }
 // Input returns the elements of the i-th input.
 func (a *Args[E]) Input(i int) []E { return tensor.Values[E](at("Input", a.inputs, i)) }
 
-// Ints returns the elements of the i-th input as ints, for an input that holds indices.
-func (a *Args[E]) Ints(i int) []int { return tensor.Values[int](at("Ints", a.inputs, i)) }
+// InputInts returns the elements of the i-th input as ints, for an input that holds indices.
+func (a *Args[E]) InputInts(i int) []int { return tensor.Values[int](at("InputInts", a.inputs, i)) }
 
 // InputShape returns the shape of the i-th input.
 func (a *Args[E]) InputShape(i int) []int { return at("InputShape", a.inputs, i).Shape() }

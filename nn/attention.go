@@ -32,13 +32,13 @@ func NewMultiHeadAttention(g *tensor.Generator, width, heads int, o ops.Attentio
 
 // Forward has x [batch, time, width] attend to itself.
 func (a *MultiHeadAttention) Forward(p *Pass, x *tensor.Tensor) *tensor.Tensor {
-	return a.Attend(p, x, x, x, nil)
+	return a.Run(p, x, x, x, nil)
 }
 
-// Attend has query [batch, queries, width] attend to key and value [batch, keys, width], and returns [batch, queries, width].
+// Run has query [batch, queries, width] attend to key and value [batch, keys, width], and returns [batch, queries, width].
 // The mask is nil, or bools that broadcast to [batch, heads, queries, keys], where true lets the query see the key: the
 // opposite of the masks of PyTorch's layer. So [batch, 1, 1, keys] hides padding.
-func (a *MultiHeadAttention) Attend(p *Pass, query, key, value, mask *tensor.Tensor) *tensor.Tensor {
+func (a *MultiHeadAttention) Run(p *Pass, query, key, value, mask *tensor.Tensor) *tensor.Tensor {
 	weight, bias := p.Read(a.InProjWeight), p.optional(a.InProjBias)
 	inputs, width := [3]*tensor.Tensor{query, key, value}, weight.Dim(1)
 	for _, x := range inputs {
@@ -104,12 +104,12 @@ func NewTransformerBlock(g *tensor.Generator, width, heads int, o TransformerOpt
 
 // Forward maps x [batch, time, width] to the same shape.
 func (b *TransformerBlock) Forward(p *Pass, x *tensor.Tensor) *tensor.Tensor {
-	return b.Masked(p, x, nil)
+	return b.Run(p, x, nil)
 }
 
-// Masked is [TransformerBlock.Forward] with a mask, as [MultiHeadAttention.Attend] takes one.
-func (b *TransformerBlock) Masked(p *Pass, x, mask *tensor.Tensor) *tensor.Tensor {
-	x = b.residual(p, x, b.Norm1, func(x *tensor.Tensor) *tensor.Tensor { return b.SelfAttn.Attend(p, x, x, x, mask) })
+// Run is [TransformerBlock.Forward] with a mask, as [MultiHeadAttention.Run] takes one.
+func (b *TransformerBlock) Run(p *Pass, x, mask *tensor.Tensor) *tensor.Tensor {
+	x = b.residual(p, x, b.Norm1, func(x *tensor.Tensor) *tensor.Tensor { return b.SelfAttn.Run(p, x, x, x, mask) })
 	return b.residual(p, x, b.Norm2, func(x *tensor.Tensor) *tensor.Tensor {
 		return b.Linear2.Forward(p, b.Dropout.Forward(p, b.Activation(b.Linear1.Forward(p, x))))
 	})

@@ -47,8 +47,8 @@ func TestInitialValues(t *testing.T) {
 func TestOrthogonal(t *testing.T) {
 	g := tensor.NewGenerator(1)
 	wide, tall := ops.Reshape(nn.Orthogonal(g, tensor.Float64, 3, 2, 4), 3, 8), nn.Orthogonal(g, tensor.Float64, 7, 3)
-	nntest.Near(t, "WWᵀ", ops.MatMulWith(wide, wide, ops.MatMulOptions{TransposeB: true}), tensor.Identity(tensor.Float64, 3), 1e-14)
-	nntest.Near(t, "WᵀW", ops.MatMulWith(tall, tall, ops.MatMulOptions{TransposeA: true}), tensor.Identity(tensor.Float64, 3), 1e-14)
+	nntest.Near(t, "WWᵀ", ops.MatMulWith(wide, wide, ops.MatMulOptions{TransposeB: true}), tensor.Eye(tensor.Float64, 3), 1e-14)
+	nntest.Near(t, "WᵀW", ops.MatMulWith(tall, tall, ops.MatMulOptions{TransposeA: true}), tensor.Eye(tensor.Float64, 3), 1e-14)
 	nntest.Near(t, "no rows", nn.Orthogonal(g, tensor.Float32, 0, 3), tensor.Zeros(tensor.Float32, 0, 3), 0)
 	sum := 0.0
 	for range 200 {

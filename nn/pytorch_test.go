@@ -87,11 +87,11 @@ func layerCases() map[string]layerCase {
 		}},
 		"self_attention": plain(nn.NewMultiHeadAttention(g, 4, 2, ops.AttentionOptions{Causal: true}, double)),
 		"cross_attention": {nn.VariablesOf(cross), func(p *nn.Pass, x *tensor.Tensor) *tensor.Tensor {
-			return cross.Attend(p, ops.Slice(x, 1, 0, 2), x, ops.Sin(x), visible)
+			return cross.Run(p, ops.Slice(x, 1, 0, 2), x, ops.Sin(x), visible)
 		}},
 		"block": plain(nn.NewTransformerBlock(g, 4, 2, nn.TransformerOptions{Causal: true}, double)),
 		"block_norm_after": {nn.VariablesOf(block), func(p *nn.Pass, x *tensor.Tensor) *tensor.Tensor {
-			return block.Masked(p, x, visible)
+			return block.Run(p, x, visible)
 		}},
 		"tied": plain(tied(g, double)),
 	}

@@ -107,7 +107,7 @@ var catalog = []entry{
 	{Info{"Eigh", []TensorInfo{{"a", false, false}}, []TensorInfo{{"values", false, false}, {"vectors", false, false}}, []AttrInfo{}},
 		func(a arguments) []*tensor.Tensor { return results(Eigh(a.input(0))) }},
 	{Info{"Einsum", []TensorInfo{{"xs", false, true}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"equation", attr.KindString, false}}},
-		func(a arguments) []*tensor.Tensor { return results(Einsum(a.Text("equation"), a.inputs[0:]...)) }},
+		func(a arguments) []*tensor.Tensor { return results(Einsum(a.String("equation"), a.inputs[0:]...)) }},
 	{Info{"Elu", []TensorInfo{{"x", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{{"alpha", attr.KindFloat, false}}},
 		func(a arguments) []*tensor.Tensor { return results(Elu(a.input(0), a.Float("alpha"))) }},
 	{Info{"Equal", []TensorInfo{{"a", false, false}, {"b", false, false}}, []TensorInfo{{"y", false, false}}, []AttrInfo{}},

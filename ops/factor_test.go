@@ -13,7 +13,7 @@ import (
 )
 
 func identities(batch, n int) *tensor.Tensor {
-	return ops.BroadcastTo(tensor.Identity(tensor.Float64, n), batch, n, n)
+	return ops.BroadcastTo(tensor.Eye(tensor.Float64, n), batch, n, n)
 }
 
 func gram(x *tensor.Tensor) *tensor.Tensor {
@@ -172,7 +172,7 @@ func TestLinearAlgebraAtCorners(t *testing.T) {
 }
 
 func TestLinearAlgebraRefuses(t *testing.T) {
-	a, batch := tensor.Identity(tensor.Float64, 2), tensor.New([]float64{1, 0}, 2, 1, 1)
+	a, batch := tensor.Eye(tensor.Float64, 2), tensor.New([]float64{1, 0}, 2, 1, 1)
 	expectRefusals(t, []refusal{
 		{"Inverse", "matrix 1 in the batch of shape [2 1 1] is singular", func() { ops.Inverse(batch) }},
 		{"Cholesky", "matrix 1 in the batch", func() { ops.Cholesky(batch) }},

@@ -67,9 +67,9 @@ func Linspace(dtype DType, start, stop float64, count int) *Tensor {
 	})
 }
 
-// Identity returns the n × n identity matrix.
-func Identity(dtype DType, n int) *Tensor {
-	return generate("Identity", dtype, []int{n, n}, func(i int) float64 {
+// Eye returns the n × n identity matrix.
+func Eye(dtype DType, n int) *Tensor {
+	return generate("Eye", dtype, []int{n, n}, func(i int) float64 {
 		if i%(n+1) == 0 {
 			return 1
 		}

@@ -20,7 +20,7 @@ func expectValues[E tensor.Element](t *testing.T, x *tensor.Tensor, want ...E) {
 
 func TestCreation(t *testing.T) {
 	for dtype := tensor.Bool; dtype <= tensor.Complex128; dtype++ {
-		expectValues[complex128](t, tensor.Identity(dtype, 2), 1, 0, 0, 1)
+		expectValues[complex128](t, tensor.Eye(dtype, 2), 1, 0, 0, 1)
 		expectValues[complex64](t, tensor.Ones(dtype, 3), 1, 1, 1)
 		if parsed, err := tensor.ParseDType(dtype.String()); parsed != dtype {
 			t.Errorf("%v parses as %v, %v", dtype, parsed, err)

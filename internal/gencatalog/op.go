@@ -90,7 +90,7 @@ var attrTypes = map[string]struct{ kind, getter string }{
 	"int":          {"Int", "Int"},
 	"float64":      {"Float", "Float"},
 	"bool":         {"Bool", "Bool"},
-	"string":       {"String", "Text"},
+	"string":       {"String", "String"},
 	"tensor.DType": {"DType", "DType"},
 	"[]int":        {"Ints", "Ints"},
 	"...int":       {"Ints", "Ints"},

@@ -12,7 +12,7 @@ import (
 
 func Example() {
 	var file bytes.Buffer
-	if err := npy.Write(&file, tensor.Identity(tensor.Float32, 2)); err != nil {
+	if err := npy.Write(&file, tensor.Eye(tensor.Float32, 2)); err != nil {
 		log.Fatal(err)
 	}
 

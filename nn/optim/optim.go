@@ -128,7 +128,7 @@ func (o *Optimizer) Variables() nn.Variables {
 // Steps returns the count of updates so far.
 func (o *Optimizer) Steps() int { return o.steps }
 
-// Minimize asks a tape for the gradient of loss, and takes a [Optimizer.Step] with those of the optimizer's variables that
+// Minimize asks a tape for the gradient of loss, and calls [Optimizer.Step] with those of the optimizer's variables that
 // the tape has read.
 func (o *Optimizer) Minimize(tp *tape.Tape, loss *tensor.Tensor) error {
 	variables := slices.DeleteFunc(tp.Variables(), func(v *tensor.Variable) bool { return o.index[v] == nil })

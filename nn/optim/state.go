@@ -57,7 +57,7 @@ func (o *Optimizer) State() map[string]*tensor.Tensor {
 	return state
 }
 
-// Restore takes up a [Optimizer.State], matching by name.
+// Restore takes up what [Optimizer.State] gave, matching by name.
 // An error lists every name that is missing, extra or misshapen, and means that nothing has changed.
 func (o *Optimizer) Restore(state map[string]*tensor.Tensor) error {
 	fields, want := o.fields(), map[string]*tensor.Tensor{}
