@@ -28,8 +28,8 @@ func ExampleCheckpoint() {
 	}
 	tp := tape.New()
 	y := tape.Checkpoint(tape.Env{Reader: tp}, layers, tensor.Scalar(1.0))[0]
-	grads, err := tp.VariableGradients(y)
-	fmt.Println(y.Item(), grads[0].Gradient.Item(), err)
+	grads, err := tp.VariableGradients(y, w)
+	fmt.Println(y.Item(), grads[0].Item(), err)
 	// Output: 1024 5120 <nil>
 }
 

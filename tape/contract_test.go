@@ -196,11 +196,11 @@ func TestGradientPenalty(t *testing.T) {
 	x := inner.Watch(tensor.Vector(3.0, 4))
 	score := ops.Sum(ops.Mul(inner.Read(w), ops.Square(x)))
 	penalty := ops.Sum(ops.Square(gradient(t, inner, score, x)[0])) // the inner tape has closed
-	grads, err := outer.VariableGradients(ops.Add(score, penalty))
+	grads, err := outer.VariableGradients(ops.Add(score, penalty), w)
 	if err != nil {
 		t.Fatal(err)
 	}
-	want(t, grads[0].Gradient, 9+8*9, 16+8*2*16) // x² + 8wx²
+	want(t, grads[0], 9+8*9, 16+8*2*16) // x² + 8wx²
 }
 
 func TestVariableAssignedBeforeTheQuery(t *testing.T) {
@@ -220,15 +220,17 @@ func TestVariableGradients(t *testing.T) {
 	if !slices.Equal(tp.Variables(), []*tensor.Variable{b, a}) {
 		t.Error("the variables are not the trainable ones, in the order of their first reads")
 	}
-	for _, asked := range [][]*tensor.Variable{nil, {a}, {a, b, a}} {
+	for _, asked := range [][]*tensor.Variable{tp.Variables(), {a}, {a, b, a}} {
 		grads, err := tp.VariableGradients(y, asked...)
-		if err != nil || len(grads) == 0 || asked != nil && len(grads) != len(asked) {
+		if err != nil || len(grads) != len(asked) {
 			t.Fatalf("got %d gradients and %v", len(grads), err)
 		}
-		for _, g := range grads {
-			want(t, g.Gradient, map[*tensor.Variable]float64{a: 9, b: 12}[g.Variable])
+		for i, g := range grads {
+			want(t, g, map[*tensor.Variable]float64{a: 9, b: 12}[asked[i]])
 		}
 	}
+	_, err = tp.Gradient(y)
+	wantError(t, err, "no source")
 	_, err = tp.VariableGradients(y, a, count)
 	wantError(t, err, "variable 1", "not watched")
 	_, err = tp.VariableGradients(y, nil)

@@ -14,9 +14,13 @@ import (
 // Gradient returns the gradient of target with respect to each source. A target that is not a scalar stands for its sum.
 // A source is any tensor on the tape: one from [Tape.Watch] or [Tape.Read], or a result.
 //
-// A gradient is never lost in silence. It is an error if the tape does not watch a source, if the target does not depend
-// on one (unless [ZerosIfUnconnected]), or if an op on the way has no rule. The error is a [*tensor.Error].
+// A gradient is never lost in silence. It is an error if there is no source, if the tape does not watch one, if the
+// target does not depend on one (unless [ZerosIfUnconnected]), or if an op on the way has no rule. The error is a
+// [*tensor.Error].
 func (t *Tape) Gradient(target *tensor.Tensor, sources ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	if len(sources) == 0 {
+		return nil, engine.Errorf("Gradient", "no source is named; after the target, give the tensors that Watch or Read returned")
+	}
 	return t.Query(Query{Targets: []*tensor.Tensor{target}, Sources: sources})
 }
 

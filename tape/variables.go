@@ -21,31 +21,14 @@ func (t *Tape) Variables() []*tensor.Variable {
 	return variables
 }
 
-// A VariableGradient is a variable with its gradient.
-type VariableGradient struct {
-	Variable *tensor.Variable
-	Gradient *tensor.Tensor
-}
-
 // VariableGradients is [Tape.Gradient] with respect to variables that the tape has read, at the values that it read.
-// No variables means all of [Tape.Variables].
-func (t *Tape) VariableGradients(target *tensor.Tensor, variables ...*tensor.Variable) ([]VariableGradient, error) {
-	if len(variables) == 0 {
-		variables = t.Variables()
-	}
+// [Tape.Variables] lists them all.
+func (t *Tape) VariableGradients(target *tensor.Tensor, variables ...*tensor.Variable) ([]*tensor.Tensor, error) {
 	sources, err := t.sourcesOf(variables)
 	if err != nil {
 		return nil, &tensor.Error{Op: "Gradient", Err: err}
 	}
-	grads, err := t.Gradient(target, sources...)
-	if err != nil {
-		return nil, err
-	}
-	pairs := make([]VariableGradient, len(grads))
-	for i, g := range grads {
-		pairs[i] = VariableGradient{variables[i], g}
-	}
-	return pairs, nil
+	return t.Gradient(target, sources...)
 }
 
 func (t *Tape) sourcesOf(variables []*tensor.Variable) ([]*tensor.Tensor, error) {
@@ -55,7 +38,7 @@ func (t *Tape) sourcesOf(variables []*tensor.Variable) ([]*tensor.Tensor, error)
 	case t.log == nil:
 		return nil, t.whyClosed()
 	case len(variables) == 0:
-		return nil, errors.New("the tape has read no variable; read them with Tape.Read, not with Value")
+		return nil, errors.New("no variable is named; Tape.Variables lists those that were read with Tape.Read")
 	}
 	sources := make([]*tensor.Tensor, len(variables))
 	for i, v := range variables {

@@ -135,10 +135,6 @@ func (o *Optimizer) Minimize(tp *tape.Tape, loss *tensor.Tensor) error {
 	if len(variables) == 0 {
 		return engine.Errorf("Minimize", "the tape is closed, or has read none of the optimizer's variables; read them with Tape.Read")
 	}
-	sources := make([]*tensor.Tensor, len(variables))
-	for i, v := range variables {
-		sources[i] = tp.Read(v)
-	}
 	finite := false
 	if err := tensor.Try(func() { finite = ops.All(ops.IsFinite(loss)).Item() != 0 }); err != nil {
 		return &tensor.Error{Op: "Minimize", Err: err}
@@ -146,7 +142,7 @@ func (o *Optimizer) Minimize(tp *tape.Tape, loss *tensor.Tensor) error {
 	if !finite {
 		return engine.Errorf("Minimize", "the loss is %w", ErrNotFinite)
 	}
-	grads, err := tp.Gradient(loss, sources...)
+	grads, err := tp.VariableGradients(loss, variables...)
 	if err != nil {
 		return err
 	}

@@ -46,11 +46,7 @@ func (t *Trainer) gradients(scope *tensor.Scope, generator *tensor.Generator, ob
 	if err := t.checkReads(loss, g.variables); err != nil {
 		return g, err
 	}
-	sources := make([]*tensor.Tensor, len(g.variables))
-	for i, v := range g.variables {
-		sources[i] = tp.Read(v)
-	}
-	if g.values, err = tp.Gradient(loss, sources...); err != nil {
+	if g.values, err = tp.VariableGradients(loss, g.variables...); err != nil {
 		return g, t.explain(err, g.variables)
 	}
 	inside := engine.Scope(scope)
