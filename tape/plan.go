@@ -90,8 +90,9 @@ func (s *sweep) anyPending(args []engine.Arg) bool {
 func (s *sweep) check(zerosIfUnconnected bool) error {
 	for i, source := range s.sources {
 		if s.slotOf(source).pending == 0 && !zerosIfUnconnected {
-			return fmt.Errorf("the target does not depend on source %d (%v %v); compute it from the tensor that Watch or Read "+
+			reason := fmt.Sprintf("the target does not depend on source %d (%v %v); compute it from the tensor that Watch or Read "+
 				"returned, with no StopGradient or copy between, or use tape.ZerosIfUnconnected()", i, source.DType(), source.Shape())
+			return &engine.SourceError{Source: i, Unconnected: true, Reason: reason}
 		}
 	}
 	for _, i := range s.path {

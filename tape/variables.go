@@ -132,8 +132,9 @@ func (v *variables) checkWhole(sources []*tensor.Tensor, level *engine.Level) er
 	}
 	for i, source := range sources {
 		if cause, found := causes[source]; found {
-			return fmt.Errorf("part of the gradient of source %d (%v %v) would be lost: its variable was also used as a constant, "+
+			reason := fmt.Sprintf("part of the gradient of source %d (%v %v) would be lost: its variable was also used as a constant, "+
 				"%s, or pass that value through ops.StopGradient if it is meant", i, source.DType(), source.Shape(), cause)
+			return &engine.SourceError{Source: i, Reason: reason}
 		}
 	}
 	return nil

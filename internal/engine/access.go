@@ -49,6 +49,15 @@ func Errorf(op, format string, args ...any) *tensor.Error {
 	return &tensor.Error{Op: op, Err: fmt.Errorf(format, args...)}
 }
 
+// A SourceError is a query's refusal of one source. A tape knows it only by number; its caller may know a name.
+type SourceError struct {
+	Source      int
+	Unconnected bool // the target does not depend on it
+	Reason      string
+}
+
+func (e *SourceError) Error() string { return e.Reason }
+
 // Check panics in the name of op unless every tensor can be used. [Run] does it for a primitive; an op that looks at its
 // inputs before it runs one calls Check first.
 func Check(op string, inputs ...*tensor.Tensor) {

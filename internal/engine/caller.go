@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/gradtape/gradtape/tensor"
 )
 
 // A Stack is the calls that led to some point, the innermost first.
@@ -42,4 +44,19 @@ func inLibrary(frame runtime.Frame) bool {
 		return !strings.HasPrefix(name, "examples/") && !strings.HasSuffix(frame.File, "_test.go")
 	}
 	return strings.HasPrefix(frame.Function, "runtime.") || strings.HasPrefix(frame.Function, "reflect.")
+}
+
+// TryUser is [tensor.Try] for a user's function. A recovered panic has no stack trace, so the error gives the user's line.
+func TryUser(f func()) (err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case *tensor.Error:
+			err = Errorf(r.Op, "%w (at %v)", r.Err, Callers().User())
+		default:
+			panic(r)
+		}
+	}()
+	f()
+	return nil
 }

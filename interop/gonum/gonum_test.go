@@ -121,6 +121,13 @@ func TestMinimize(t *testing.T) {
 	}
 }
 
+func TestAnErrorGivesTheFunctionsLine(t *testing.T) {
+	third := func(x *tensor.Tensor) *tensor.Tensor { return ops.Slice(x, 0, 2, 3) }
+	if _, err := optimize.Minimize(gonum.Problem(third), []float64{1}, nil, nil); !strings.Contains(fmt.Sprint(err), "gonum_test.go:") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestMinimizeReturnsTheFunctionsError(t *testing.T) {
 	for _, method := range methods() {
 		for _, good := range []int{0, 5} {

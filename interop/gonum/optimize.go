@@ -17,6 +17,10 @@ import (
 // Problem returns the problem of minimizing f, with its gradient and Hessian. f is given a Float64 vector, and returns one
 // real element. The problem is safe for concurrent evaluation if f is.
 //
+// Take the parameters out of x with [ops.Unstack] or [ops.Slice]: a number from At or Values is a constant, whose share
+// of the gradient is lost. Set a GradientThreshold, such as 1e-6: rounding often puts gonum's default out of reach, and
+// its line search then reports a failure at the minimum.
+//
 // gonum evaluates on goroutines of its own, where a panic cannot be recovered. So if f or a derivative panics with a
 // [*tensor.Error], the evaluation gives NaN, and the problem's Status reports the error from then on, which is what
 // [optimize.Minimize] returns.
@@ -49,7 +53,7 @@ func problem(f function, prepare func(function) function) optimize.Problem {
 	value, gradient, hessian := prepare(objective), prepare(tape.Grad(objective)), prepare(tape.Hessian(objective))
 	var failure atomic.Pointer[error]
 	evaluate := func(g function, x []float64, shape ...int) (y *tensor.Tensor) {
-		if err := tensor.Try(func() { y = g(tensor.Vector(x...)) }); err != nil {
+		if err := engine.TryUser(func() { y = g(tensor.Vector(x...)) }); err != nil {
 			failure.CompareAndSwap(nil, &err)
 			return tensor.Full(tensor.Float64, math.NaN(), shape...)
 		}

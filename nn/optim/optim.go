@@ -143,6 +143,9 @@ func (o *Optimizer) Minimize(tp *tape.Tape, loss *tensor.Tensor) error {
 		return engine.Errorf("Minimize", "the loss is %w", ErrNotFinite)
 	}
 	grads, err := tp.VariableGradients(loss, variables...)
+	if e, found := errors.AsType[*engine.SourceError](err); found {
+		return engine.Errorf("Minimize", "%s: %w", o.index[variables[e.Source]].Name, err)
+	}
 	if err != nil {
 		return err
 	}

@@ -152,7 +152,7 @@ func TestErrorChangesNothing(t *testing.T) {
 		tp := tape.New()
 		tp.Read(m.A)
 		nntest.Says(t, o.Minimize(tp, nil), "Minimize", "nil")
-		nntest.Says(t, o.Minimize(tp, ok), "does not depend")
+		nntest.Says(t, o.Minimize(tp, ok), "Minimize: a: ", "does not depend")
 
 		damaged := maps.Clone(state)
 		damaged["a/exp_avg"], damaged["b/step"] = ok, tensor.Scalar(-1)

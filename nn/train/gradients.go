@@ -1,9 +1,8 @@
 package train
 
 import (
+	"errors"
 	"math"
-	"regexp"
-	"strconv"
 
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/internal/storage"
@@ -64,7 +63,7 @@ func (s *score) run(op string, objective Objective, pass *nn.Pass, scope *tensor
 	if objective == nil {
 		return nil, engine.Errorf(op, "the objective is nil")
 	}
-	err = tensor.Try(func() {
+	err = engine.TryUser(func() {
 		engine.Check(op, batch...)
 		entered := make([]*tensor.Tensor, len(batch))
 		for i, x := range batch {
@@ -128,14 +127,16 @@ func (t *Trainer) trainedConstant(origin *storage.Origin) *tensor.Variable {
 	return nil
 }
 
-var sourceNumber = regexp.MustCompile(`\bsource (\d+)`)
-
-// explain adds a variable's name to an error of the tape, which knows its sources only by number.
+// explain puts an error of the tape in a model's terms.
 func (t *Trainer) explain(err error, variables []*tensor.Variable) error {
-	if found := sourceNumber.FindStringSubmatch(err.Error()); found != nil {
-		if i, _ := strconv.Atoi(found[1]); i < len(variables) {
-			return engine.Errorf("Step", "%s was read but cannot be trained (Pass.Freeze reads it as a constant): %w", t.trained[variables[i]], err)
-		}
+	switch e, found := errors.AsType[*engine.SourceError](err); {
+	case !found:
+		return err
+	case e.Unconnected:
+		return engine.Errorf("Step", "%s was read but cannot be trained, because the loss does not depend on it; look for an unused "+
+			"result, a StopGradient, or integers or Go values on the way, or read it through Pass.Freeze if that is meant",
+			t.trained[variables[e.Source]])
+	default:
+		return engine.Errorf("Step", "%s: %w", t.trained[variables[e.Source]], err)
 	}
-	return err
 }

@@ -57,8 +57,8 @@ func (t *Trainer) trains(v *tensor.Variable) bool {
 // Step runs the objective on a batch, updates the variables that it read, and returns the loss from before the update.
 // Once steps have settled into their shapes, they allocate no tensor storage.
 //
-// A [*tensor.Error] in the objective is returned, and so is [optim.ErrNotFinite]. After any error, the weights, the layers'
-// state and the optimizer are as they were.
+// A [*tensor.Error] in the objective is returned, with its file and line. So is [optim.ErrNotFinite]. After any error,
+// the weights, the layers' state and the optimizer are as they were.
 func (t *Trainer) Step(objective Objective, batch ...*tensor.Tensor) (loss float64, err error) {
 	scope := t.pool.Begin()
 	defer scope.End()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -116,6 +117,18 @@ func TestFailedStepChangesNothing(t *testing.T) {
 		"the optimizer is nil":           func() { train.New(net, nil, nil) },
 		"spare.weight is not in the mod": func() { train.New(net, optimizer, nil) },
 	})
+}
+
+func TestAnErrorGivesTheObjectivesLine(t *testing.T) {
+	g := tensor.NewGenerator(1)
+	net := dense(g, 3, 4, 1)
+	var place string
+	_, err := adam(net, nil).Step(func(p *nn.Pass, batch ...*tensor.Tensor) *tensor.Tensor {
+		_, file, line, _ := runtime.Caller(0)
+		place = "(at " + file + ":" + strconv.Itoa(line+2) + ")"
+		return net.Forward(p, batch[0])
+	}, tensor.Ones(tensor.Float64, 2, 3))
+	nntest.Says(t, err, "Linear: dtypes differ", place)
 }
 
 func TestTensorsEndWithTheStep(t *testing.T) {
