@@ -107,6 +107,7 @@ func TestSaveAndLoad(t *testing.T) {
 	nntest.AllNear(t, to.Values(), from.Values(), 0)
 
 	nntest.Says(t, to.Except("1").Load(os.DirFS(dir), "net.safetensors"), "net.safetensors: ", "extra: 1.running_mean")
+	nntest.Says(t, nn.VariablesOf(new(nn.Linear)).Load(os.DirFS(dir), "net.safetensors"), "make its layers first")
 	pickle := fstest.MapFS{"net.pt": {Data: []byte("PK\x03\x04\x00\x00\x08\x08 and the rest of an archive")}}
 	nntest.Says(t, to.Load(pickle, "net.pt"), "net.pt", "torch.load")
 	if err := to.Load(pickle, "absent"); !errors.Is(err, fs.ErrNotExist) {

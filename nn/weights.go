@@ -2,6 +2,7 @@ package nn
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -27,6 +28,9 @@ func (vs Variables) Values() map[string]*tensor.Tensor {
 // any of its names, or under several if the values are equal.
 // An error lists every name that is missing, extra or misshapen, and means that no variable has changed.
 func (vs Variables) Assign(values map[string]*tensor.Tensor) error {
+	if len(vs) == 0 && len(values) > 0 {
+		return errors.New("the model has no variables to load into; make its layers first, with any generator")
+	}
 	matched := make(map[string]*tensor.Tensor, len(values))
 	maps.Copy(matched, values)
 	for _, n := range vs {

@@ -151,7 +151,8 @@ func TakeAlongAxis(x, indices *tensor.Tensor, axis int) *tensor.Tensor {
 		dims, ok = elementwise.Join(dims, engine.Dims(indices))
 	}
 	if !ok {
-		panic(engine.Errorf(op, "x is %v and the indices are %v; want one rank, and sizes that broadcast on all axes but %d",
+		panic(engine.Errorf(op, "x is %v and the indices are %v; want one rank (ExpandDims adds an axis), and sizes "+
+			"that broadcast on all axes but %d",
 			x.Shape(), indices.Shape(), axis))
 	}
 	indices = broadcasted(indices, dims)
@@ -176,8 +177,8 @@ var takeAlongAxisOp = &engine.Op{Name: "TakeAlongAxis", Kernel: func(c engine.Ca
 	return engine.One(y)
 }}
 
-// OneHot returns Float64 zeros with a 1 at each index, along a new last axis of size depth. It has no derivative.
-// It panics unless the indices are integers from 0 to depth-1.
+// OneHot returns Float64 zeros with a 1 at each index, along a new last axis of size depth; [Cast] gives another dtype.
+// It has no derivative. It panics unless the indices are integers from 0 to depth-1.
 func OneHot(indices *tensor.Tensor, depth int) *tensor.Tensor {
 	return engine.Apply(oneHotOp, attr.List{attr.Int("depth", depth)}, indices)
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // A Tape records the ops that run on the tensors that it watches. Several goroutines may record on one tape, and query
-// one that is persistent.
+// one that is persistent. Make one with [New].
 type Tape struct {
 	settings
 	level *engine.Level

@@ -11,6 +11,9 @@ import (
 // It panics unless the shape has len(data) elements.
 func New[E Element](data []E, shape ...int) *Tensor {
 	s := newShape("New", shape)
+	if len(shape) == 0 && len(data) != 1 {
+		panic(errorf("New", "no shape means a scalar, but the data has %d elements; give a shape, or use Vector", len(data)))
+	}
 	if s.Size != len(data) {
 		panic(errorf("New", "shape %v has %d elements, but the data has %d", s, s.Size, len(data)))
 	}

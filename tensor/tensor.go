@@ -55,7 +55,8 @@ func (t *Tensor) Dim(axis int) int {
 	return dims[axis]
 }
 
-// Item returns the one element of a tensor. It panics if there are more or fewer, or if the tensor is complex.
+// Item returns the one element of a tensor. No gradient flows through a Go number.
+// It panics if there are more elements or fewer, or if the tensor is complex.
 func (t *Tensor) Item() float64 {
 	h := t.readable("Item")
 	if h.Shape.Size != 1 {
@@ -66,7 +67,8 @@ func (t *Tensor) Item() float64 {
 	return item[0]
 }
 
-// At returns the element at an index, which has an entry for each axis. It panics if the tensor is complex.
+// At returns the element at an index, which has an entry for each axis. No gradient flows through a Go number: to
+// compute with an element, use ops.Slice or ops.Unstack. It panics if the tensor is complex.
 func (t *Tensor) At(index ...int) float64 {
 	h := t.readable("At")
 	dims := h.Shape.Dims

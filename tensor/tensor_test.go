@@ -42,6 +42,7 @@ func TestCreation(t *testing.T) {
 func TestMisuse(t *testing.T) {
 	x, gen := tensor.Vector(1.0, 2), tensor.NewGenerator(1)
 	for want, f := range map[string]func(){
+		"New: no shape means a scalar":                      func() { tensor.New([]int{1, 2}) },
 		"New: shape [3] has 3 elements, but the data has 1": func() { tensor.New([]int{1}, 3) },
 		"Zeros: shape [-1] has a negative size":             func() { tensor.Zeros(tensor.Bool, -1) },
 		"Ones: shape [1048576 1048576] overflows":           func() { tensor.Ones(tensor.Bool, 1<<20, 1<<20) },

@@ -94,6 +94,8 @@ func TestFeaturesRefusesWhatTheDTypeCannotHold(t *testing.T) {
 	filetest.Refused(t, err, `line 2, column "x": 1e+39 is too large for float32`)
 	_, err = big.Features(tensor.Int32, x)
 	filetest.Refused(t, err, "not int32")
+	_, err = big.Features(tensor.Float32)
+	filetest.Refused(t, err, "no column")
 }
 
 // throughCSV writes texts as a column, and reads them again.

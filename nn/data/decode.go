@@ -14,6 +14,9 @@ import (
 // gives one feature. A column of labels gives one for each class, which is 1 for the cell's class and 0 for the others.
 // A missing or bad cell is an error that names its line and column, unless the column has a Fill.
 func (t *Table) Features(dtype tensor.DType, columns ...Column) (*tensor.Tensor, error) {
+	if len(columns) == 0 {
+		return nil, t.errorf("no column is named as a feature")
+	}
 	switch dtype {
 	case tensor.Float32:
 		return features[float32](t, columns, math.MaxFloat32)

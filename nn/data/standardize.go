@@ -83,18 +83,27 @@ func (s *Standardizer) check(op string, x *tensor.Tensor) {
 	}
 }
 
-// Forward returns (x - Mean) / Std. It casts integers, such as pixels, to the layer's dtype first.
-// It panics unless the statistics fit the last axes of x.
-func (s *Standardizer) Forward(p *nn.Pass, x *tensor.Tensor) *tensor.Tensor {
-	if s.check("Standardizer.Forward", x); !x.DType().IsTrainable() {
-		x = ops.Cast(x, s.Mean.DType())
+// operand returns x in the layer's dtype, or panics.
+func (s *Standardizer) operand(op string, x *tensor.Tensor) *tensor.Tensor {
+	s.check(op, x)
+	dtype := s.Mean.DType()
+	if !x.DType().IsTrainable() {
+		return ops.Cast(x, dtype)
 	}
-	return ops.Div(ops.Sub(x, p.State(s.Mean)), p.State(s.Std))
+	if x.DType() != dtype {
+		panic(engine.Errorf(op, "the input is %v and the layer is %v; convert the input with Cast", x.DType(), dtype))
+	}
+	return x
+}
+
+// Forward returns (x - Mean) / Std. It casts integers, such as pixels, to the layer's dtype first.
+// It panics on floats of another dtype, or unless the statistics fit the last axes of x.
+func (s *Standardizer) Forward(p *nn.Pass, x *tensor.Tensor) *tensor.Tensor {
+	return ops.Div(ops.Sub(s.operand("Standardizer.Forward", x), p.State(s.Mean)), p.State(s.Std))
 }
 
 // Inverse returns y × Std + Mean, which brings the predictions of a standardised target back to its own units.
-// It panics unless the statistics fit the last axes of y.
+// It panics as [Standardizer.Forward] does.
 func (s *Standardizer) Inverse(p *nn.Pass, y *tensor.Tensor) *tensor.Tensor {
-	s.check("Standardizer.Inverse", y)
-	return ops.Add(ops.Mul(y, p.State(s.Std)), p.State(s.Mean))
+	return ops.Add(ops.Mul(s.operand("Standardizer.Inverse", y), p.State(s.Std)), p.State(s.Mean))
 }

@@ -49,5 +49,7 @@ func TestStandardizerRefusesMisuse(t *testing.T) {
 		filetest.Refused(t, s.Fit(x), "Standardizer.Fit", phrase)
 	}
 	filetest.Same(t, "the mean", s.Mean.Value(), tensor.Zeros(tensor.Float32, 2))
+	filetest.Refused(t, tensor.Try(func() { s.Forward(nn.NewPass(nn.PassOptions{}), tensor.Vector(1.0, 2)) }),
+		"Standardizer.Forward: the input is float64 and the layer is float32")
 	filetest.Refused(t, tensor.Try(func() { data.NewStandardizer(tensor.Uint8) }), "want a float")
 }
