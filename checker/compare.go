@@ -32,6 +32,8 @@ type comparison struct {
 	tainted bool      // an input or output is not finite, which may spread to any gradient
 	largest []float64 // for each block, the most that the rules say one element moves the function by
 
+	curvatures map[int]float64 // by block, measured when first needed
+
 	method     Method
 	unsteadyAt int // an output that differs from run to run, or -1
 	compared   int
@@ -46,7 +48,7 @@ type flaw struct {
 }
 
 func newComparison(f *field, a answer, random *rand.Rand) *comparison {
-	c := &comparison{field: f, answer: a, random: random, unsteadyAt: -1, largest: make([]float64, len(f.blocks))}
+	c := &comparison{field: f, answer: a, random: random, unsteadyAt: -1, largest: make([]float64, len(f.blocks)), curvatures: map[int]float64{}}
 	c.tainted = slices.ContainsFunc(f.outputs, notFinite)
 	for k := range f.blocks {
 		b := &f.blocks[k]
@@ -139,6 +141,7 @@ func (c *comparison) judgeElement(k, i int, rule float64) flaw {
 	f.judgement = c.judge(l, claim{
 		value: f.rule, size: size, slack: c.tolerance*size + c.jitterAlong(k, b.axis(i)), largest: c.largest[k] / b.reach(i), single: true,
 	})
+	f.judgement = c.nearZero(k, f.judgement, size, b.reach(i))
 	return f
 }
 
@@ -197,7 +200,7 @@ func (c *comparison) checkDirection(k int) {
 		j = c.judge(newLadder(1, max(1, 1/b.typical), c.noise, c.precision, c.measure(l)), claim{
 			value: value, size: size, slack: c.tolerance*size/math.Sqrt(float64(left)) + c.jitterAlong(k, l),
 		})
-		if j.finding == agreed {
+		if j = c.nearZero(k, j, size, max(1, b.typical)); j.finding == agreed {
 			c.compared += left
 			return
 		}
