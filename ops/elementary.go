@@ -32,7 +32,7 @@ func Log(x *tensor.Tensor) *tensor.Tensor { return engine.Apply(logOp, nil, x) }
 
 var logOp = elementwise.New("Log",
 	elementwise.Unary(kernel.Log[float32]), elementwise.Unary(kernel.Log[float64]),
-	elementwise.Complex1(cmplx.Log))
+	elementwise.Complex1(special.ComplexLog))
 
 // Tanh returns the hyperbolic tangent of x.
 func Tanh(x *tensor.Tensor) *tensor.Tensor { return engine.Apply(tanhOp, nil, x) }

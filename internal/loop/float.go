@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/gradtape/gradtape/internal/kernel"
+	"github.com/gradtape/gradtape/internal/special"
 	"github.com/gradtape/gradtape/internal/storage"
 )
 
@@ -54,7 +55,7 @@ func Pow[E kernel.Float](dst, a, b []E) {
 			return
 		}
 	}
-	each2(dst, a, b, func(a, b E) E { return E(math.Pow(float64(a), float64(b))) })
+	each2(dst, a, b, func(a, b E) E { return E(special.Pow(float64(a), float64(b))) })
 }
 
 // Leak sets dst to g where x > 0, and elsewhere to g * slope, or to 0 if either of those is 0.

@@ -8,10 +8,20 @@ import (
 
 // Log is math.Log, which on amd64 is wrong for subnormals.
 func Log(x float64) float64 {
-	if x < 0x1p-1022 {
+	if x < leastNormal {
 		return math.Log(x*0x1p54) - 54*math.Ln2
 	}
 	return math.Log(x)
+}
+
+const leastNormal = 0x1p-1022
+
+// Pow is math.Pow, which takes a fractional power through math.Log.
+func Pow(a, b float64) float64 {
+	if 0 < a && a < leastNormal && b != math.Trunc(b) {
+		return math.Pow(a*0x1p64, b) * math.Exp2(-64*b)
+	}
+	return math.Pow(a, b)
 }
 
 // Log2 is math.Log2, which cancels just above 1.
@@ -92,13 +102,24 @@ func Direction(a, b float64) float64 {
 	return math.Copysign(1/math.Hypot(1, b/a), a)
 }
 
+// ComplexLog is cmplx.Log, which is wrong where the modulus is subnormal or overflows.
+func ComplexLog(z complex128) complex128 {
+	x, y, shift := real(z), imag(z), 0
+	if size := max(math.Abs(x), math.Abs(y)); size < leastNormal {
+		shift = 54
+	} else if size > 0x1p1023 {
+		shift = -1
+	}
+	return complex(math.Log(math.Hypot(math.Ldexp(x, shift), math.Ldexp(y, shift)))-float64(shift)*math.Ln2, math.Atan2(y, x))
+}
+
 // ComplexLog1p returns log(1 + z), accurately near 0.
 func ComplexLog1p(z complex128) complex128 {
 	x, y := real(z), imag(z)
 	if math.Abs(x) < 0.5 && math.Abs(y) < 0.5 {
 		return complex(math.Log1p(x*(2+x)+y*y)/2, math.Atan2(y, 1+x))
 	}
-	return cmplx.Log(complex(1+x, y))
+	return ComplexLog(complex(1+x, y))
 }
 
 // ComplexTanh is cmplx.Tanh, which gives NaN far from the imaginary axis.
@@ -118,10 +139,13 @@ func ComplexTan(z complex128) complex128 {
 	return cmplx.Tan(z)
 }
 
-// ComplexPow is cmplx.Pow, which panics on some NaNs.
+// ComplexPow is cmplx.Pow, which panics on some NaNs, and is wrong where the modulus of a is subnormal.
 func ComplexPow(a, b complex128) complex128 {
 	if math.IsNaN(real(b)) || math.IsNaN(imag(b)) {
 		return cmplx.NaN()
+	}
+	if a != 0 && max(math.Abs(real(a)), math.Abs(imag(a))) < leastNormal {
+		return cmplx.Exp(b * ComplexLog(a))
 	}
 	return cmplx.Pow(a, b)
 }
