@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/internal/storage"
 	"github.com/gradtape/gradtape/tensor"
 )
 
@@ -26,7 +27,8 @@ type Env struct {
 // a watched tensor that f has captured, and the query fails if the second run's results differ from the first's.
 func Checkpoint(env Env, f func(env Env, inputs ...*tensor.Tensor) []*tensor.Tensor, inputs ...*tensor.Tensor) []*tensor.Tensor {
 	engine.Check("Checkpoint", inputs...)
-	if slices.ContainsFunc(inputs, func(x *tensor.Tensor) bool { return engine.Header(x).CheckValue() != nil }) {
+	traced := func(x *tensor.Tensor) bool { return engine.Header(x).CheckValue() != nil }
+	if storage.CurrentTracer() != nil || slices.ContainsFunc(inputs, traced) {
 		return f(env, inputs...) // a tracer must see every op, and plans its own memory
 	}
 	s := &segment{f: f, inputs: len(inputs), places: map[*tensor.Variable]int{}}

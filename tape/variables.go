@@ -95,10 +95,7 @@ func (v *variables) meet(origin *storage.Origin, level *engine.Level) {
 
 // meetCaptured notes the variables that a user's kernel has used besides its inputs.
 func (v *variables) meetCaptured(c *engine.Call, out *engine.Tensors, level *engine.Level) {
-	var given *storage.Origin
-	for i := range c.In.Len() {
-		given = given.Join(engine.Header(c.In.At(i)).Origin)
-	}
+	given := c.In.Origin()
 	for i := range out.Len() {
 		if origin := engine.Header(out.At(i)).Origin; given.Join(origin) != given {
 			v.meet(origin, level)

@@ -91,10 +91,15 @@ func (g *Generator) MarshalBinary() ([]byte, error) {
 	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, g.seed), g.drawn), nil
 }
 
-// UnmarshalBinary restores a state that [Generator.MarshalBinary] returned.
+// UnmarshalBinary restores a state that [Generator.MarshalBinary] returned. It is an error in a traced function,
+// unless that function made the generator.
 func (g *Generator) UnmarshalBinary(state []byte) error {
 	if len(state) != 16 {
 		return errorf("Generator.UnmarshalBinary", "the state has %d bytes; want 16", len(state))
+	}
+	if t := storage.CurrentTracer(); t != nil && t != g.madeIn {
+		return errorf("Generator.UnmarshalBinary", "a trace would not set the state again at each call; set it outside the "+
+			"traced function, or make the generator inside it with NewGenerator")
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

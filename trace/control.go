@@ -2,7 +2,9 @@ package trace
 
 import (
 	"slices"
+	"unsafe"
 
+	"github.com/gradtape/gradtape/gradients"
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/internal/storage"
 	"github.com/gradtape/gradtape/tape"
@@ -94,31 +96,39 @@ func deferred(name string, f func(...*tensor.Tensor) tensors, inputs tensors) te
 	op := &engine.Op{Name: name, Custom: true, Kernel: func(c engine.Call) engine.Tensors { return c.Results(f(c.In.Slice()...)) }}
 	op.Rule = &engine.Rule{Reads: engine.ReadsInputs, Gradient: func(frame *engine.Frame) tensors {
 		var all tensors
-		for _, x := range frame.In {
-			all = append(all, x.Value)
+		var needed []int
+		for i, x := range frame.In {
+			if all = append(all, x.Value); frame.Needs[i] {
+				needed = append(needed, i)
+			}
 		}
-		count, needs := len(all), slices.Clone(frame.Needs)
 		for i, y := range frame.Out {
 			if all = append(all, frame.Upstream[i]); frame.Upstream[i] == nil {
-				all[count+i] = engine.Zeros(y.Kind, y.Shape, frame.Scope)
+				all[len(all)-1] = engine.Zeros(y.Kind, y.Shape, frame.Scope)
 			}
 		}
-		found := deferred(name+"Grad", func(all ...*tensor.Tensor) (needed tensors) {
-			_, grads := tape.VJP(f, all[:count], all[count:])
-			for i, g := range grads {
-				if needs[i] {
-					needed = append(needed, g)
-				}
-			}
-			return needed
-		}, all)
-		grads := make(tensors, count)
-		for i := range grads {
-			if needs[i] {
-				grads[i], found = found[0], found[1:]
-			}
+		grads := make(tensors, len(frame.In))
+		for k, g := range deferred(name+"Grad", pullback(f, len(frame.In), needed, frame.Rules), all) {
+			grads[needed[k]] = g
 		}
 		return grads
 	}}
 	return engine.Run(engine.Call{Op: op, In: engine.Several(inputs...)}).Slice()
+}
+
+// pullback returns the function from f's count inputs, and then the seeds of its results, to the needed inputs' gradients.
+func pullback(f func(...*tensor.Tensor) tensors, count int, needed []int, rules *engine.Rules) func(...*tensor.Tensor) tensors {
+	return func(all ...*tensor.Tensor) tensors {
+		inputs, sources := slices.Clone(all[:count]), make(tensors, len(needed))
+		for k, i := range needed {
+			sources[k] = inputs[i]
+		}
+		_, grads := tape.VJP(func(watched ...*tensor.Tensor) tensors {
+			for k, i := range needed {
+				inputs[i] = watched[k]
+			}
+			return f(inputs...)
+		}, sources, all[count:], tape.Rules((*gradients.Registry)(unsafe.Pointer(rules))))
+		return grads
+	}
 }

@@ -143,6 +143,7 @@ func (t *tracer) Record(c engine.Call) engine.Tensors {
 	for i := range out.Len() {
 		handles.Append(t.level.Wrap(c.Op.Name, out.At(i), first+graph.ID(i)))
 	}
+	c.Op.Mark(handles, c.In.Origin()) // a variable's mark is on its handle, which the kernel has not seen
 	return handles
 }
 

@@ -109,14 +109,19 @@ func run(op *Op, attrs attr.List, in Tensors) Tensors {
 		return RecorderOf(top).Record(Call{op, attrs, in, scope})
 	}
 	out := op.Kernel(Call{op, attrs, in, scope})
-	if origin != nil && !op.NoDerivative {
-		for i := range out.n {
-			if h := Header(out.At(i)); tensor.DType(h.Kind).IsTrainable() {
-				h.SetOrigin(origin.Join(h.Origin)) // a custom kernel may have met variables of its own
-			}
-		}
+	if origin != nil {
+		op.Mark(out, origin)
 	}
 	return out
+}
+
+// Mark adds the origin of the op's inputs to its results, which have not been handed out, if a gradient could pass.
+func (op *Op) Mark(results Tensors, origin *storage.Origin) {
+	for i := range results.n {
+		if h := Header(results.At(i)); !op.NoDerivative && tensor.DType(h.Kind).IsTrainable() {
+			h.SetOrigin(origin.Join(h.Origin)) // a custom kernel may have met variables of its own
+		}
+	}
 }
 
 // live returns the inputs without the handles of recorders that have closed.

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/gradtape/gradtape/tensor"
+import (
+	"github.com/gradtape/gradtape/internal/storage"
+	"github.com/gradtape/gradtape/tensor"
+)
 
 // Tensors is a list that fits in registers, so that running a unary or binary op allocates nothing but its result.
 type Tensors struct {
@@ -69,6 +72,14 @@ func (l Tensors) Slice() []*tensor.Tensor {
 		ts[i] = l.At(i)
 	}
 	return ts
+}
+
+// Origin returns the join of the tensors' origins.
+func (l Tensors) Origin() (origin *storage.Origin) {
+	for i := range l.n {
+		origin = origin.Join(Header(l.At(i)).Origin)
+	}
+	return origin
 }
 
 // set replaces a tensor in a list that has not been copied.

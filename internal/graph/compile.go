@@ -9,7 +9,7 @@ import (
 type Program struct {
 	graph  *Graph
 	steps  []step
-	flows  []bool // for each input, whether a gradient could reach it
+	flows  flows
 	frames sync.Pool
 
 	// A frame holds only the values that pass between steps. places gives each one's position there.
@@ -27,10 +27,8 @@ type step struct {
 
 // Compile lays out a simplified graph.
 func Compile(g *Graph) *Program {
-	p := &Program{places: map[ID]int32{}}
-	flows := g.reached(func(n *node) bool { return !n.op.NoDerivative })
+	p := &Program{places: map[ID]int32{}, flows: newFlows(g)}
 	for _, id := range g.Inputs {
-		p.flows = append(p.flows, flows[id])
 		p.place(id)
 	}
 	p.graph = g.substitute(func(n *node) (ID, bool) { return n.in[0], n.op.Passes })

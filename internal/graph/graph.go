@@ -145,29 +145,21 @@ func (g *Graph) substitute(same func(n *node) (ID, bool)) *Graph {
 	return &Graph{Inputs: g.Inputs, Outputs: rename(g.Outputs), values: g.values, nodes: nodes}
 }
 
-// reached marks the values on which the outputs depend through the ops that pass, and those ops that are run for effect.
-func (g *Graph) reached(passes func(*node) bool) []bool {
-	marked := make([]bool, len(g.values))
+// dropDead keeps the ops on which the outputs depend, and those that are run for effect.
+func (g *Graph) dropDead() *Graph {
+	used := make([]bool, len(g.values))
 	for _, id := range g.Outputs {
-		marked[id] = true
+		used[id] = true
 	}
-	for i := len(g.nodes) - 1; i >= 0; i-- {
-		if n := &g.nodes[i]; n.live(marked) && passes(n) {
+	dead := func(n node) bool { return !n.op.Checks && !slices.Contains(used[n.out:n.out+n.outputs], true) }
+	for _, n := range slices.Backward(g.nodes) {
+		if !dead(n) {
 			for _, id := range n.in {
-				marked[id] = true
+				used[id] = true
 			}
 		}
 	}
-	return marked
-}
-
-func (n *node) live(marked []bool) bool {
-	return n.op.Checks || slices.Contains(marked[n.out:n.out+n.outputs], true)
-}
-
-func (g *Graph) dropDead() *Graph {
-	marked := g.reached(func(*node) bool { return true })
-	g.nodes = slices.DeleteFunc(g.nodes, func(n node) bool { return !n.live(marked) })
+	g.nodes = slices.DeleteFunc(g.nodes, dead)
 	return g
 }
 

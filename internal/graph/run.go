@@ -14,6 +14,7 @@ type frame struct {
 	ports   []*storage.Header
 	scratch storage.Scratch
 	scope   *storage.Scope // the caller's, in which the results are made
+	origins []sourced
 }
 
 func (p *Program) newFrame() *frame {
@@ -33,12 +34,10 @@ type Observer func(ops []string, elapsed time.Duration, bytes int)
 // Run computes the outputs from inputs that are on no recorder, and have the graph's dtypes and shapes. observe may be nil.
 func (p *Program) Run(inputs []*tensor.Tensor, observe Observer) []*tensor.Tensor {
 	f := p.newFrame()
-	var origin *storage.Origin
 	for i, x := range inputs {
 		h := engine.Header(x).Live()
-		if f.values[i], f.scope = h, f.scope.Inherit(h.Scope); p.flows[i] {
-			origin = origin.Join(h.Origin)
-		}
+		f.values[i], f.scope = h, f.scope.Inherit(h.Scope)
+		f.meet(source(i), h.Origin)
 	}
 	f.scratch = storage.NewScratch(f.scope)
 	for i := range p.steps {
@@ -56,9 +55,7 @@ func (p *Program) Run(inputs []*tensor.Tensor, observe Observer) []*tensor.Tenso
 	outputs := make([]*tensor.Tensor, len(p.graph.Outputs))
 	for i, id := range p.graph.Outputs {
 		h := f.scratch.Export(f.values[p.places[id]]).Alias()
-		if tensor.DType(h.Kind).IsTrainable() {
-			h.SetOrigin(origin)
-		}
+		h.SetOrigin(f.originOf(p.flows.outputs[i]))
 		if f.scope != nil {
 			h = f.scope.Enter(h)
 		}
@@ -72,9 +69,10 @@ func (p *Program) release(f *frame) {
 	for _, id := range p.graph.Outputs {
 		f.values[p.places[id]] = p.graph.values[id].constant
 	}
-	clear(f.values[:len(p.flows)])
+	clear(f.values[:len(p.graph.Inputs)])
+	clear(f.origins)
 	f.scratch.End()
-	f.scratch, f.scope = storage.Scratch{}, nil
+	f.scratch, f.scope, f.origins = storage.Scratch{}, nil, f.origins[:0]
 	p.frames.Put(f)
 }
 
@@ -87,13 +85,15 @@ func (p *Program) step(f *frame, s *step) {
 	c := engine.Call{Op: n.op, Attrs: n.attrs, Scope: f.scratch.Scope()}
 	for _, at := range s.in {
 		h := f.values[at]
-		if n.op.Custom { // a user's code may keep what it is given
-			h, c.Scope = f.scratch.Export(h), f.scope
+		if n.op.Custom { // a user's code may keep what it is given; an alias has no origin to pass on
+			h, c.Scope = f.scratch.Export(h).Alias(), f.scope
 		}
 		c.In.Append(engine.Tensor(h))
 	}
 	results := n.op.Kernel(c)
-	p.graph.checkResults(n, results)
+	if p.graph.checkResults(n, results); n.op.Custom {
+		f.meet(p.flows.custom[n.out], results.Origin())
+	}
 	for i, at := range s.out {
 		f.values[at] = engine.Header(results.At(i))
 		f.scratch.Hold(f.values[at])

@@ -33,16 +33,18 @@ func (c *Cell) Share() *Header {
 
 // Constant returns the value for good, marked as having come from this cell unwatched.
 func (c *Cell) Constant() *Header {
+	var h *Header
 	if t := CurrentTracer(); t != nil {
-		return t.Value(c)
+		h = t.Value(c)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.shared = true
+	if h == nil {
+		h, c.shared = c.value.Alias(), true
+	}
 	if c.version == nil {
 		c.version = newVersion(c)
 	}
-	h := c.value.Alias()
 	h.SetOrigin(&c.version.origin)
 	return h
 }
