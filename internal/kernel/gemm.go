@@ -6,7 +6,7 @@ const (
 	// gemmGrain is the least work that pays for a thread, in multiply-adds times the bytes of an element.
 	gemmGrain = 512 << 10
 	// gemmPiece is the work beyond which a thread's share is cut up further, so that a slow thread can take less.
-	gemmPiece = 128 << 20
+	gemmPiece = 256 << 20
 )
 
 // Gemm computes a product. C overlaps no operand.
@@ -29,6 +29,10 @@ func Gemm[E Float](p Product[E]) {
 	threads := int(min(int64(Threads()), work/gemmGrain))
 	if threads == 1 {
 		gemmSerial(&p)
+		return
+	}
+	if isDeep(&p, threads) {
+		gemmDeep(&p, threads)
 		return
 	}
 	g, ok := grids[sizeOf[E]()/8].Get().(*grid[E])

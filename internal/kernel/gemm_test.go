@@ -133,7 +133,7 @@ func TestGemmThreads(t *testing.T) { eachSet(t, testGemmThreads[float32], testGe
 
 func testGemmThreads[E Float](t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
-	shapes := [][3]int{{67, 71, 59}, {131, 150, 77}, {1, 1031, 263}, {1031, 2, 263}, {7, 9, 9001}, {300, 17, 600}, {3, 3, 40000}}
+	shapes := [][3]int{{67, 71, 59}, {131, 150, 77}, {1, 1031, 263}, {1031, 2, 263}, {7, 9, 9001}, {300, 17, 600}, {3, 3, 40000}, {67, 250, 1301}}
 	if testing.Short() {
 		shapes = shapes[:1]
 	}
