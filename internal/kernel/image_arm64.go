@@ -5,5 +5,19 @@
 package kernel
 
 func halveVec[E Float](results []E, places []int32, image []E, width int, rows int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setNEON:
+		halveNEONF32(first[float32](results), first[int32](places), first[float32](image), width, rows)
+		return true
+	case sizeOf[E]() == 8 && active == setNEON:
+		halveNEONF64(first[float64](results), first[int32](places), first[float64](image), width, rows)
+		return true
+	}
 	return false
 }
+
+//go:noescape
+func halveNEONF32(results *float32, places *int32, image *float32, width int, rows int)
+
+//go:noescape
+func halveNEONF64(results *float64, places *int32, image *float64, width int, rows int)

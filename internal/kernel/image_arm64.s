@@ -4,14 +4,154 @@
 
 #include "textflag.h"
 
-DATA pool<>+0(SB)/4, $0x00000000
-DATA pool<>+4(SB)/4, $0x00000002
-DATA pool<>+8(SB)/4, $0x00000004
-DATA pool<>+12(SB)/4, $0x00000006
-DATA pool<>+16(SB)/4, $0x00000000
-DATA pool<>+20(SB)/4, $0x00000002
-DATA pool<>+24(SB)/4, $0x00000004
-DATA pool<>+28(SB)/4, $0x00000006
+// func halveNEONF32(results *float32, places *int32, image *float32, width int, rows int)
+TEXT ·halveNEONF32(SB), NOSPLIT, $0-40
+	MOVD  $pool<>(SB), R19
+	MOVD  results+0(FP), R0
+	MOVD  places+8(FP), R1
+	MOVD  image+16(FP), R2
+	MOVD  width+24(FP), R3
+	FMOVQ (R19), F0
+	FMOVQ 16(R19), F1
+	FMOVQ 32(R19), F2
+	FMOVD R3, F3
+	VDUP  V3.S[0], V3.S4
+	FMOVQ 48(R19), F4
+	MOVD  R3, R7
+	EOR   R6, R6
+	LSR   $1, R7
+	MOVD  rows+32(FP), R8
+	SUBS  $1, R8
+	BLT   done1
+
+loop2:
+	MOVD R6, R10
+	EOR  R9, R9
+
+vector3:
+	FMOVD  R10, F5
+	VDUP   V5.S[0], V5.S4
+	VADD   V5.S4, V2.S4, V5.S4
+	ADD    R10<<2, R2, R16
+	MOVD   R16, R11
+	FMOVQ  (R11), F6
+	VREV64 V6.S4, V7.S4
+	WORD   $0x6ea6e4e8 // fcmgt v8.4s, v7.4s, v6.4s
+	VBIT   V8.B16, V7.B16, V6.B16
+	VADD   V4.S4, V5.S4, V7.S4
+	VBIF   V8.B16, V5.B16, V7.B16
+	ADD    R3<<2, R11, R16
+	FMOVQ  (R16), F8
+	VADD   V3.S4, V5.S4, V5.S4
+	VREV64 V8.S4, V9.S4
+	WORD   $0x6ea8e52a // fcmgt v10.4s, v9.4s, v8.4s
+	VBIT   V10.B16, V9.B16, V8.B16
+	VADD   V4.S4, V5.S4, V9.S4
+	VBIT   V10.B16, V9.B16, V5.B16
+	WORD   $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	VBIT   V9.B16, V8.B16, V6.B16
+	VTBL   V0.B16, [V6.B16], V6.B16
+	ADD    R9<<2, R0, R16
+	FMOVQ  F6, (R16)
+	VBIF   V9.B16, V7.B16, V5.B16
+	VTBL   V1.B16, [V5.B16], V5.B16
+	ADD    R9<<2, R1, R16
+	FMOVQ  F5, (R16)
+	ADD    $4, R10
+	ADD    $2, R9
+	CMP    R7, R9
+	BLT    vector3
+	ADD    R7<<2, R0, R16
+	MOVD   R16, R0
+	ADD    R7<<2, R1, R16
+	MOVD   R16, R1
+	ADD    R3<<1, R6, R16
+	MOVD   R16, R6
+	SUBS   $1, R8
+	BGE    loop2
+
+done1:
+	ADD $1, R8
+	RET
+
+// func halveNEONF64(results *float64, places *int32, image *float64, width int, rows int)
+TEXT ·halveNEONF64(SB), NOSPLIT, $0-40
+	MOVD  $pool<>(SB), R19
+	MOVD  results+0(FP), R0
+	MOVD  places+8(FP), R1
+	MOVD  image+16(FP), R2
+	MOVD  width+24(FP), R3
+	FMOVQ 64(R19), F0
+	FMOVQ 80(R19), F1
+	FMOVQ 96(R19), F2
+	FMOVD R3, F3
+	VDUP  V3.S[0], V3.S4
+	FMOVQ 112(R19), F4
+	MOVD  R3, R7
+	EOR   R6, R6
+	LSR   $1, R7
+	MOVD  rows+32(FP), R8
+	SUBS  $1, R8
+	BLT   done1
+
+loop2:
+	MOVD R6, R10
+	EOR  R9, R9
+
+vector3:
+	FMOVD R10, F5
+	VDUP  V5.S[0], V5.S4
+	VADD  V5.S4, V2.S4, V5.S4
+	ADD   R10<<3, R2, R16
+	MOVD  R16, R11
+	FMOVQ (R11), F6
+	VEXT  $8, V6.B16, V6.B16, V7.B16
+	WORD  $0x6ee6e4e8 // fcmgt v8.2d, v7.2d, v6.2d
+	VBIT  V8.B16, V7.B16, V6.B16
+	VADD  V4.S4, V5.S4, V7.S4
+	VBIF  V8.B16, V5.B16, V7.B16
+	ADD   R3<<3, R11, R16
+	FMOVQ (R16), F8
+	VADD  V3.S4, V5.S4, V5.S4
+	VEXT  $8, V8.B16, V8.B16, V9.B16
+	WORD  $0x6ee8e52a // fcmgt v10.2d, v9.2d, v8.2d
+	VBIT  V10.B16, V9.B16, V8.B16
+	VADD  V4.S4, V5.S4, V9.S4
+	VBIT  V10.B16, V9.B16, V5.B16
+	WORD  $0x6ee6e509 // fcmgt v9.2d, v8.2d, v6.2d
+	VBIT  V9.B16, V8.B16, V6.B16
+	VTBL  V0.B16, [V6.B16], V6.B16
+	ADD   R9<<3, R0, R16
+	FMOVQ F6, (R16)
+	VBIF  V9.B16, V7.B16, V5.B16
+	VTBL  V1.B16, [V5.B16], V5.B16
+	ADD   R9<<2, R1, R16
+	FMOVQ F5, (R16)
+	ADD   $2, R10
+	ADD   $1, R9
+	CMP   R7, R9
+	BLT   vector3
+	ADD   R7<<3, R0, R16
+	MOVD  R16, R0
+	ADD   R7<<2, R1, R16
+	MOVD  R16, R1
+	ADD   R3<<1, R6, R16
+	MOVD  R16, R6
+	SUBS  $1, R8
+	BGE   loop2
+
+done1:
+	ADD $1, R8
+	RET
+
+DATA pool<>+0(SB)/4, $0x03020100
+DATA pool<>+4(SB)/4, $0x0b0a0908
+DATA pool<>+8(SB)/4, $0x13121110
+DATA pool<>+12(SB)/4, $0x1b1a1918
+DATA pool<>+16(SB)/4, $0x03020100
+DATA pool<>+20(SB)/4, $0x0b0a0908
+DATA pool<>+24(SB)/4, $0x13121110
+DATA pool<>+28(SB)/4, $0x1b1a1918
 DATA pool<>+32(SB)/4, $0x00000000
 DATA pool<>+36(SB)/4, $0x00000001
 DATA pool<>+40(SB)/4, $0x00000002
@@ -20,14 +160,14 @@ DATA pool<>+48(SB)/4, $0x00000001
 DATA pool<>+52(SB)/4, $0x00000001
 DATA pool<>+56(SB)/4, $0x00000001
 DATA pool<>+60(SB)/4, $0x00000001
-DATA pool<>+64(SB)/4, $0x00000000
-DATA pool<>+68(SB)/4, $0x00000001
-DATA pool<>+72(SB)/4, $0x00000004
-DATA pool<>+76(SB)/4, $0x00000005
-DATA pool<>+80(SB)/4, $0x00000000
-DATA pool<>+84(SB)/4, $0x00000004
-DATA pool<>+88(SB)/4, $0x00000008
-DATA pool<>+92(SB)/4, $0x0000000c
+DATA pool<>+64(SB)/4, $0x03020100
+DATA pool<>+68(SB)/4, $0x07060504
+DATA pool<>+72(SB)/4, $0x13121110
+DATA pool<>+76(SB)/4, $0x17161514
+DATA pool<>+80(SB)/4, $0x03020100
+DATA pool<>+84(SB)/4, $0x13121110
+DATA pool<>+88(SB)/4, $0x23222120
+DATA pool<>+92(SB)/4, $0x33323130
 DATA pool<>+96(SB)/4, $0x00000000
 DATA pool<>+100(SB)/4, $0x00000000
 DATA pool<>+104(SB)/4, $0x00000001

@@ -18,8 +18,8 @@ func init() {
 func halve(g *Gen) {
 	results, places, image, width := g.Arg("results"), g.Arg("places"), g.Arg("image"), g.Arg("width")
 	words := g.Size / 4 // in an element
-	packValues := g.words("values", func(i int) int { return i/words*2*words + i%words })
-	packPlaces := g.words("places", func(i int) int { return i * 2 * words })
+	packValues := g.wordOrder("values", func(i int) int { return i/words*2*words + i%words })
+	packPlaces := g.wordOrder("places", func(i int) int { return i * 2 * words })
 	lanes := g.words("lanes", func(i int) int { return i / words })
 	down, one := g.broadcastWord(width), g.words("ones", func(int) int { return 1 })
 	start, half := g.GP64(), g.CopyInt(width)
@@ -69,4 +69,17 @@ func (g *Gen) broadcastWord(x Int) Vec {
 
 func (g *Gen) addWords(a, b Vec) Vec { return g.binary(g.VPADDD, g.VPADDD, a, b) }
 
-func (g *Gen) permuteWords(x, order Vec) Vec { return g.binary(g.VPERMPS, g.VPERMPS, order, x) }
+// wordOrder returns the order with which permuteWords takes word f(i) to place i.
+func (g *Gen) wordOrder(name string, f func(i int) int) Vec {
+	if g.neon() { // which permutes bytes
+		return g.words(name, func(i int) int { return f(i)*0x04040404 + 0x03020100 })
+	}
+	return g.words(name, f)
+}
+
+func (g *Gen) permuteWords(x, order Vec) Vec {
+	if g.neon() {
+		return g.binary(g.VPSHUFB, g.VPSHUFB, x, order)
+	}
+	return g.binary(g.VPERMPS, g.VPERMPS, order, x)
+}

@@ -139,13 +139,21 @@ func (l *lowering) vector(i *ir.Instruction) bool {
 		l.blend(v(2), vectorTemp, v(1), v(0))
 	case stem == "VCMP":
 		c, ok := comparisons[constant(ops[0])]
+		if !ok {
+			return false
+		}
 		l.op(c.name, as, v(3), v(1), v(2))
 		if c.negated && l.feedsOnly(i, "VAND", 0) {
 			l.negated[id(ops[3])] = true
 		} else if c.negated {
 			l.op("mvn", asBytes, v(3), v(3))
 		}
-		return ok
+	case stem == "VMOVQ" && operand.IsR64(ops[0]):
+		l.emit("FMOVD", "%s, F%d", l.gp(ops[0]), v(1))
+	case stem == "VPBROADCAST" && operand.IsXMM(ops[0]):
+		l.emit("VDUP", "V%d.%s[0], V%d.%s", v(0), layouts[as].letter, v(1), layouts[as].plan9)
+	case stem == "VPSHUFB":
+		l.emit("VTBL", "V%d.B16, [V%d.B16], V%d.B16", v(0), v(1), v(2))
 	case i.Opcode == "VPERMILPS" && constant(ops[0]) == 0b01_00_11_10:
 		l.emit("VEXT", "$8, V%[1]d.B16, V%[1]d.B16, V%d.B16", v(1), v(2))
 	case i.Opcode == "VPERMILPS" && constant(ops[0]) == 0b10_11_00_01:
