@@ -15,7 +15,7 @@ func (s *sweep) upstream(y *engine.Arg, rule *engine.Rule) *tensor.Tensor {
 	if y.ID == constant {
 		return nil
 	}
-	g := s.slots[y.ID].sum
+	g := s.box(y.ID).sum
 	switch {
 	case g == nil || y.Shape.Size <= 1 && !s.scratch.InUse():
 		return g
@@ -27,7 +27,7 @@ func (s *sweep) upstream(y *engine.Arg, rule *engine.Rule) *tensor.Tensor {
 
 // add adds g, which is held, to a tensor's gradient.
 func (s *sweep) add(id int32, g *tensor.Tensor) {
-	slot := &s.slots[id]
+	slot := s.box(id)
 	if slot.sum == nil {
 		slot.sum = g
 		return

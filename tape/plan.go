@@ -13,10 +13,12 @@ import (
 // A slot is the state of one tensor's gradient during a sweep.
 type slot struct {
 	sum     *tensor.Tensor // of the gradients so far, but for the pieces
-	pending int32          // how many more are to come
-	needed  bool           // the tensor depends on a source
+	number  float64
+	pending int32 // how many more are to come
+	needed  bool  // the tensor depends on a source
 	source  bool
 
+	unboxed  bool // the sum is in number instead
 	inPieces bool // some of the gradient waits in the sweep's pieces
 }
 
@@ -117,6 +119,6 @@ func (s *sweep) recycle() {
 		return
 	}
 	clear(s.slots)
-	*s = sweep{slots: s.slots[:0], path: s.path[:0]}
+	*s = sweep{slots: s.slots[:0], path: s.path[:0], formulas: s.formulas}
 	spareSweeps.Put(s)
 }

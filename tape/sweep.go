@@ -26,6 +26,8 @@ type sweep struct {
 	pieces  map[int32][]engine.Piece
 	scratch storage.Scratch
 	frame   engine.Frame // of the rule that is running
+
+	formulas map[*engine.Op]*scalarRules
 }
 
 func (s *sweep) run() []*tensor.Tensor {
@@ -48,12 +50,14 @@ func (s *sweep) run() []*tensor.Tensor {
 				s.log.args[released-1].Value = nil
 			}
 		}
-		s.step(e)
+		if !s.scalarStep(e) {
+			s.step(e)
+		}
 	}
 	s.frame.Op = nil
 	grads := make([]*tensor.Tensor, len(s.sources))
 	for i, source := range s.sources {
-		if slot := s.slotOf(source); slot.sum != nil {
+		if slot := s.box(engine.Header(source).ID); slot.sum != nil {
 			grads[i] = s.export(slot.sum)
 		} else {
 			h := engine.Header(source)

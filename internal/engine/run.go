@@ -49,15 +49,19 @@ func (l *Level) Beneath(c *Call) Call { return Call{Op: c.Op, Attrs: c.Attrs, In
 // RunBeneath is Run(l.Beneath(c)), without the copies.
 func (l *Level) RunBeneath(c *Call) Tensors { return run(c.Op, c.Attrs, l.unwrap(c.In)) }
 
-func (l *Level) unwrap(in Tensors) (below Tensors) {
-	for i := range in.n {
-		t := in.At(i)
-		if l.Owns(t) {
-			t = Tensor(Header(t).Beneath)
-		}
-		below.Append(t)
+func (l *Level) unwrap(in Tensors) Tensors {
+	below := Tensors{n: in.n, first: l.under(in.first), second: l.under(in.second)}
+	for i := 2; i < in.n; i++ {
+		below.rest = below.rest.with(l.under(in.At(i)))
 	}
 	return below
+}
+
+func (l *Level) under(t *tensor.Tensor) *tensor.Tensor {
+	if t != nil && l.Owns(t) {
+		return Tensor(Header(t).Beneath)
+	}
+	return t
 }
 
 // Live returns what t has become, now that some of its recorders may have closed.

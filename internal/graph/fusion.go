@@ -14,7 +14,6 @@ import (
 type fusion struct {
 	size, block int // in elements
 	code        []instruction
-	loops       []*engine.Loop
 
 	// The registers are the step's inputs, then its results, then the temporaries.
 	ports     []port
@@ -30,9 +29,9 @@ type port struct {
 }
 
 type instruction struct {
+	loop     *engine.Loop
 	dst      int32
 	in       [3]int32 // an op with fewer inputs repeats its last
-	loop     uint32
 	shortcut shortcut
 }
 
@@ -62,7 +61,6 @@ func fuse(g *Graph, group []*node, escapes []bool) (f *fusion, in, out []ID) {
 	}
 	f.registers = len(f.ports)
 	var free []int32
-	loops := map[*engine.Loop]uint32{}
 	for i, n := range group {
 		dst, isPort := register[n.out]
 		if !isPort {
@@ -72,16 +70,7 @@ func fuse(g *Graph, group []*node, escapes []bool) (f *fusion, in, out []ID) {
 			dst, free = free[len(free)-1], free[:len(free)-1]
 			register[n.out] = dst
 		}
-		loop := &n.op.Loops(n.attrs)[g.values[n.in[len(n.in)-1]].kind]
-		if _, known := loops[loop]; !known {
-			loops[loop], f.loops = uint32(len(f.loops)), append(f.loops, loop)
-		}
-		code := instruction{dst: dst, loop: loops[loop], shortcut: shortcutOf(n.op, loop)}
-		for j := range code.in {
-			code.in[j] = register[n.in[min(j, len(n.in)-1)]]
-		}
-		f.keepOneFull(code, g, n)
-		f.code, f.width = append(f.code, code), max(f.width, loop.Out.Width())
+		f.keepOneFull(f.emit(g, n, dst, func(id ID) int32 { return register[id] }), g, n)
 		for _, id := range n.in {
 			if r, held := register[id]; held && lastUse[id] == i && int(r) >= len(f.ports) {
 				free = append(free, r)
@@ -91,6 +80,17 @@ func fuse(g *Graph, group []*node, escapes []bool) (f *fusion, in, out []ID) {
 	}
 	f.block = min(f.size, blockBytes/f.width)
 	return f, in, out
+}
+
+// emit appends the instruction for an op, and returns it.
+func (f *fusion) emit(g *Graph, n *node, dst int32, register func(ID) int32) instruction {
+	loop := &n.op.Loops(n.attrs)[g.values[n.in[len(n.in)-1]].kind]
+	code := instruction{loop: loop, dst: dst, shortcut: shortcutOf(n.op, loop)}
+	for j := range code.in {
+		code.in[j] = register(n.in[min(j, len(n.in)-1)])
+	}
+	f.code, f.width = append(f.code, code), max(f.width, loop.Out.Width())
+	return code
 }
 
 func (f *fusion) addPort(kind storage.Kind, repeated bool) {
@@ -162,7 +162,7 @@ func (f *fusion) runBlocks(tensors []*storage.Header, lo, hi int) {
 		}
 		for i := range f.code {
 			c := &f.code[i]
-			f.loops[c.loop].Run(spans[c.dst], spans[c.in[0]], spans[c.in[1]], spans[c.in[2]])
+			c.loop.Run(spans[c.dst], spans[c.in[0]], spans[c.in[1]], spans[c.in[2]])
 		}
 	}
 	clear(spans)

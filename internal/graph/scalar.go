@@ -45,6 +45,14 @@ func (f *fusion) runScalars(tensors []*storage.Header) {
 	for i, h := range tensors[:inputs] {
 		copy(r[i].bytes(), h.Bytes())
 	}
+	f.execute(r)
+	for i, h := range tensors[inputs:] {
+		copy(h.Bytes(), r[inputs+i].bytes())
+	}
+	workspaces.Put(w)
+}
+
+func (f *fusion) execute(r []scalar) {
 	for i := range f.code {
 		c := &f.code[i]
 		dst, a, b := &r[c.dst], &r[c.in[0]], &r[c.in[1]]
@@ -66,11 +74,7 @@ func (f *fusion) runScalars(tensors []*storage.Header) {
 				dst.float = a.float * b.float
 			}
 		default:
-			f.loops[c.loop].Run(dst.span(), a.span(), b.span(), r[c.in[2]].span())
+			c.loop.Run(dst.span(), a.span(), b.span(), r[c.in[2]].span())
 		}
 	}
-	for i, h := range tensors[inputs:] {
-		copy(h.Bytes(), r[inputs+i].bytes())
-	}
-	workspaces.Put(w)
 }
