@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gradtape/gradtape/internal/count"
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tensor"
@@ -47,6 +48,7 @@ func (t *Tape) QueryContext(ctx context.Context, q Query) ([]*tensor.Tensor, err
 		return nil, &tensor.Error{Op: "Gradient", Err: err}
 	}
 	defer s.end()
+	count.BackwardPasses.Add(1)
 	if s.frame.Rules = t.rules; ctx.Done() != nil {
 		s.ctx = ctx
 	}

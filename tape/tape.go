@@ -14,6 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/gradtape/gradtape/gradients"
+	"github.com/gradtape/gradtape/internal/count"
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/internal/storage"
 	"github.com/gradtape/gradtape/tensor"
@@ -213,5 +214,6 @@ func (t *Tape) record(c *engine.Call, out engine.Tensors, rule *engine.Rule) eng
 		t.variables.meetCaptured(c, &out, t.level)
 	}
 	t.log.add(c, handles, rule, t.level)
+	count.Recorded.Add(1)
 	return handles
 }

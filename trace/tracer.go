@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gradtape/gradtape/internal/count"
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/internal/graph"
 	"github.com/gradtape/gradtape/internal/storage"
@@ -59,6 +60,7 @@ func (c capture) fetch(r tensor.Reader) *tensor.Tensor {
 
 // record traces f. It also returns the graph's inputs for this call, since drawing them again would skip random keys.
 func record(f *Function, r tensor.Reader, inputs []*tensor.Tensor) (*Trace, []*tensor.Tensor) {
+	count.Traces.Add(1)
 	trace := &Trace{recorded: new(graph.Graph)}
 	rec := &recording{trace: trace, reader: r, outer: storage.CurrentTracer(), read: map[variableRead]*tensor.Tensor{}}
 	t := &tracer{name: f.name, isPart: f.isPart, recording: rec}

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/gradtape/gradtape/attr"
+	"github.com/gradtape/gradtape/internal/count"
 	"github.com/gradtape/gradtape/internal/storage"
 	"github.com/gradtape/gradtape/tensor"
 )
@@ -112,7 +113,11 @@ func run(op *Op, attrs attr.List, in Tensors) Tensors {
 	if top != nil {
 		return RecorderOf(top).Record(Call{op, attrs, in, scope})
 	}
-	out := op.Kernel(Call{op, attrs, in, scope})
+	kernel := op.Kernel
+	if count.On() {
+		kernel = countedKernel
+	}
+	out := kernel(Call{op, attrs, in, scope})
 	if origin != nil {
 		op.Mark(out, origin)
 	}

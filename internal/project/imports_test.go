@@ -43,7 +43,7 @@ func goList(t *testing.T, args ...string) (packages []goPackage) {
 // floors lists the packages from the bottom up. A name covers the packages beneath its directory that are not named
 // themselves.
 var floors = [][]string{
-	{"internal/kernel", "internal/atomicfile", "internal/dot", "internal/einsum", "internal/special"},
+	{"internal/count", "internal/kernel", "internal/atomicfile", "internal/dot", "internal/einsum", "internal/special"},
 	{"internal/storage"},
 	{"tensor", "internal/loop", "internal/reduce"},
 	{"attr"},
@@ -54,10 +54,10 @@ var floors = [][]string{
 	{"gradients"},
 	{"custom"},
 	{"tape"},
-	{"checker", "trace", "parallel", "internal/reference", "internal/tensorio/filetest"},
+	{"checker", "counters", "trace", "parallel", "internal/reference", "internal/tensorio/filetest"},
 	{"interop"},
 	{"nn"},
-	{"examples", "bench", "internal/gencatalog", "internal/project"},
+	{"examples", "internal/grouptest", "bench", "internal/gencatalog", "internal/project"},
 }
 
 // floorOf returns the floor of a package of this module, and the name there that covers it.

@@ -4,6 +4,8 @@ package storage
 import (
 	"errors"
 	"unsafe"
+
+	"github.com/gradtape/gradtape/internal/count"
 )
 
 // A Header is a tensor: a row-major run of elements with a shape. It never changes once it has been handed out, and
@@ -83,6 +85,7 @@ func (h *Header) NewLike(kind Kind, shape *Shape, scope *Scope) *Header {
 }
 
 func allocate(bytes int) unsafe.Pointer {
+	count.BytesAllocated.Add(bytes)
 	return unsafe.Pointer(unsafe.SliceData(make([]uint64, (bytes+7)/8)))
 }
 

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/gradtape/gradtape/internal/count"
 )
 
 const cacheLine = 64
@@ -41,6 +43,7 @@ func (p *Pool) get(bytes int) *buffer {
 	}
 	if b := p.free[class]; b != nil {
 		p.free[class] = b.next
+		count.BytesReused.Add(bytes)
 		return b
 	}
 	// Large blocks start on page boundaries. Staggering keeps an op's operands out of each other's cache sets.
