@@ -65,16 +65,16 @@ func (s *Set) Split(fraction float64, seed uint64) (rest, held *Set) {
 	return s.take(order[n:]), s.take(order[:n])
 }
 
-// Shard returns the share of one of several processes that train together: the rows rank, rank+ranks, and so on. All
-// shards have the same length, so that the processes take the same number of steps; where the rows do not divide
-// evenly, the last shards end with one of the set's first rows. Shard panics unless rank is from 0 to ranks-1.
+// Shard returns the share of one of several processes that train together: the rows rank, rank+ranks, and so on. Each
+// row is in one shard, so where the rows do not divide evenly, the last shards are a row shorter.
+// Shard panics unless rank is from 0 to ranks-1.
 func (s *Set) Shard(rank, ranks int) *Set {
 	if rank < 0 || rank >= ranks {
 		panic(engine.Errorf("Shard", "rank %d is out of range for %d ranks", rank, ranks))
 	}
-	rows := make([]int, ceilDiv(s.rows, ranks))
+	rows := make([]int, ceilDiv(max(s.rows-rank, 0), ranks))
 	for i := range rows {
-		rows[i] = (i*ranks + rank) % s.rows
+		rows[i] = i*ranks + rank
 	}
 	return s.take(rows)
 }

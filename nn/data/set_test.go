@@ -98,8 +98,8 @@ func TestSplit(t *testing.T) {
 	equal(t, "the rows that a seed holds out", rowsOf(t, held.Tensors()), []int{1, 7, 8})
 }
 
-func TestShardsHaveTheSameLength(t *testing.T) {
-	for rank, want := range [][]int{{0, 3, 6}, {1, 4, 0}, {2, 5, 1}} {
+func TestShardsHoldEachRowOnce(t *testing.T) {
+	for rank, want := range [][]int{{0, 3, 6}, {1, 4}, {2, 5}} {
 		equal(t, "the rows", rowsOf(t, counting(t, 7).Shard(rank, 3).Tensors()), want)
 	}
 	equal(t, "of no rows", counting(t, 0).Shard(1, 2).Len(), 0)
