@@ -25,11 +25,16 @@ const (
 // Save writes a checkpoint: one safetensors file with the model's variables, the optimizer's state, the generator, and how
 // far [Trainer.Fit] has come. A failed write or a killed process leaves the old file whole.
 func (t *Trainer) Save(path string) error {
-	position, err := json.Marshal(t.at.stored())
+	metadata, err := t.metadata()
 	if err != nil {
 		return err
 	}
-	return safetensors.Save(path, t.tensors(t.at.best), map[string]string{saved.VersionKey: saved.Version, positionKey: string(position)})
+	return safetensors.Save(path, t.tensors(t.at.best), metadata)
+}
+
+func (t *Trainer) metadata() (map[string]string, error) {
+	position, err := json.Marshal(t.at.stored())
+	return map[string]string{saved.VersionKey: saved.Version, positionKey: string(position)}, err
 }
 
 func (t *Trainer) tensors(best map[string]*tensor.Tensor) map[string]*tensor.Tensor {

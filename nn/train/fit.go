@@ -10,6 +10,7 @@ import (
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/nn"
 	"github.com/gradtape/gradtape/nn/data"
+	"github.com/gradtape/gradtape/parallel"
 	"github.com/gradtape/gradtape/tensor"
 )
 
@@ -20,6 +21,7 @@ type FitOptions struct {
 	Seed      uint64 // chooses the order of the rows in each epoch
 	InOrder   bool   // do not shuffle the rows
 	DropShort bool   // leave out an epoch's last batch if it is short, unless it is the only one
+	Prefetch  bool   // gather the next batch on another goroutine during each step
 
 	Validation *data.Set // scored after each epoch
 	Patience   int       // stop after so many epochs without a new least validation loss; 0 means never
@@ -64,13 +66,16 @@ func (t *Trainer) Fit(ctx context.Context, objective Objective, set *data.Set, o
 	defer shown.clear()
 	for len(t.at.history) < o.Epochs && !t.at.history.stalled(o.Patience) {
 		err := t.fitEpoch(ctx, objective, set, o, shown)
-		if err == nil || err == ctx.Err() {
+		if err == nil || err == context.Canceled || err == context.DeadlineExceeded {
 			if failed := t.checkpoint(o); failed != nil {
 				err = failed // whoever sees the context's error may trust the file
 			}
 		}
-		if err == nil && o.AfterEpoch != nil {
-			err = o.AfterEpoch(t.at.history[len(t.at.history)-1])
+		if err == nil {
+			if o.AfterEpoch != nil {
+				err = o.AfterEpoch(t.at.history[len(t.at.history)-1])
+			}
+			err = t.together("Fit's epoch", err)
 		}
 		if err != nil {
 			return t.History(), err
@@ -85,6 +90,19 @@ func (t *Trainer) Fit(ctx context.Context, objective Objective, set *data.Set, o
 
 // prepare checks the options, before any work can be lost to them.
 func (t *Trainer) prepare(set *data.Set, o FitOptions) error {
+	next, err := t.agreedOrder(set, o, t.checkOptions(set, o))
+	if err != nil {
+		return err
+	}
+	if t.at.batches > 0 && next != t.at.order {
+		return fmt.Errorf("epoch %d was stopped with %+v, and cannot go on with %+v; finish it as it was begun",
+			len(t.at.history)+1, t.at.order, next)
+	}
+	t.at.order = next
+	return nil
+}
+
+func (t *Trainer) checkOptions(set *data.Set, o FitOptions) error {
 	switch {
 	case isEmpty(set):
 		return errEmpty
@@ -98,13 +116,9 @@ func (t *Trainer) prepare(set *data.Set, o FitOptions) error {
 		return errors.New("a Validation set is needed for Patience and for KeepBest")
 	case o.Checkpoint == "" && o.CheckpointEvery > 0:
 		return errors.New("a Checkpoint file is needed for CheckpointEvery")
+	case t.rank() > 0: // which writes no checkpoint
+		return nil
 	}
-	next := order{set.Len(), o.BatchSize, o.Seed, o.InOrder, o.DropShort}
-	if t.at.batches > 0 && next != t.at.order {
-		return fmt.Errorf("epoch %d was stopped with %+v, and cannot go on with %+v; finish it as it was begun",
-			len(t.at.history)+1, t.at.order, next)
-	}
-	t.at.order = next
 	return checkDirectory(o.Checkpoint)
 }
 
@@ -115,10 +129,16 @@ func isEmpty(set *data.Set) bool { return set == nil || set.Len() == 0 }
 func (t *Trainer) fitEpoch(ctx context.Context, objective Objective, set *data.Set, o FitOptions, shown *progress) error {
 	at, number := &t.at, len(t.at.history)+1
 	batching := data.Batching{Size: o.BatchSize, Shuffle: !o.InOrder, Seed: o.Seed, Epoch: number - 1, DropShort: o.DropShort}
-	total, start := set.NumBatches(batching), time.Now().Add(-at.elapsed)
-	batching.Skip = at.batches
-	for batch := range set.Batches(batching) {
-		if err := ctx.Err(); err != nil {
+	start := time.Now().Add(-at.elapsed)
+	batches, total, err := t.padded(set, batching)
+	if err != nil {
+		return err
+	}
+	if o.Prefetch {
+		batches = parallel.Prefetch(batches)
+	}
+	for batch := range batches {
+		if err := t.interrupted(ctx); err != nil {
 			return err
 		}
 		if _, err := t.Step(objective, batch...); err != nil {
@@ -135,8 +155,7 @@ func (t *Trainer) fitEpoch(ctx context.Context, objective Objective, set *data.S
 	}
 	epoch := Epoch{Number: number, Training: at.means.scores()}
 	if o.Validation != nil {
-		var err error
-		if epoch.Validation, err = t.Evaluate(ctx, objective, o.Validation, o.BatchSize); err != nil {
+		if epoch.Validation, err = t.validate(ctx, objective, o); err != nil {
 			return err
 		}
 	}
@@ -151,16 +170,21 @@ func (t *Trainer) fitEpoch(ctx context.Context, objective Objective, set *data.S
 	return nil
 }
 
-func (t *Trainer) checkpoint(o FitOptions) error {
-	if o.Checkpoint == "" {
-		return nil
+func (t *Trainer) checkpoint(o FitOptions) (err error) {
+	if o.Checkpoint != "" && t.rank() == 0 {
+		err = t.Save(o.Checkpoint)
 	}
-	return t.Save(o.Checkpoint)
+	return t.together("Fit's checkpoint", err)
 }
 
 // Evaluate returns the means of an objective's loss and metrics over a set, from passes that do not train.
 // A batch size of 0 takes all the rows at once. It changes nothing, so an objective's random numbers are the same each time.
 func (t *Trainer) Evaluate(ctx context.Context, objective Objective, set *data.Set, batchSize int) (Scores, error) {
+	all, err := t.meansOver(ctx, objective, set, batchSize)
+	return all.scores(), err
+}
+
+func (t *Trainer) meansOver(ctx context.Context, objective Objective, set *data.Set, batchSize int) (means, error) {
 	if isEmpty(set) {
 		return nil, &tensor.Error{Op: "Evaluate", Err: errEmpty}
 	}
@@ -179,7 +203,7 @@ func (t *Trainer) Evaluate(ctx context.Context, objective Objective, set *data.S
 		}
 		all.add(s)
 	}
-	return all.scores(), nil
+	return all, nil
 }
 
 func (t *Trainer) evaluate(objective Objective, generator *tensor.Generator, batch []*tensor.Tensor) (s score, err error) {

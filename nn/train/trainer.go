@@ -8,9 +8,13 @@
 package train
 
 import (
+	"time"
+
+	"github.com/gradtape/gradtape/internal/count"
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/nn"
 	"github.com/gradtape/gradtape/nn/optim"
+	"github.com/gradtape/gradtape/parallel"
 	"github.com/gradtape/gradtape/tensor"
 )
 
@@ -26,6 +30,8 @@ type Trainer struct {
 	optimizer *optim.Optimizer
 	generator *tensor.Generator
 	pool      tensor.Pool
+	others    []tensor.Pool   // of the replicas after the first
+	group     *parallel.Group `nn:"-"` // nil until Join
 
 	last score // of the latest step
 	at   position
@@ -60,6 +66,12 @@ func (t *Trainer) trains(v *tensor.Variable) bool {
 // A [*tensor.Error] in the objective is returned, with its file and line. So is [optim.ErrNotFinite]. After any error,
 // the weights, the layers' state and the optimizer are as they were.
 func (t *Trainer) Step(objective Objective, batch ...*tensor.Tensor) (loss float64, err error) {
+	if count.On() {
+		defer count.Step(time.Now())
+	}
+	if len(t.others) > 0 || t.group != nil {
+		return t.shardedStep(objective, batch)
+	}
 	scope := t.pool.Begin()
 	defer scope.End()
 	g, err := t.gradients(scope, t.generator, objective, batch)
