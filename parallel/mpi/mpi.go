@@ -10,6 +10,10 @@ package mpi
 static int sum_in_place(void *data, int count, MPI_Datatype type, MPI_Comm comm) {
 	return MPI_Allreduce(MPI_IN_PLACE, data, count, type, MPI_SUM, comm);
 }
+
+static int gather_in_place(void *all, int *counts, int *starts, MPI_Comm comm) {
+	return MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, all, counts, starts, MPI_BYTE, comm);
+}
 */
 import "C"
 
@@ -152,15 +156,14 @@ func (t *transport) AllGather(data []byte) ([][]byte, error) {
 		parts[rank], counts[rank], starts[rank] = all[at:at+length], C.int(length), C.int(at)
 		at += length
 	}
+	copy(parts[t.rank], data)
 	switch {
 	case total > int64(maxBytes):
-		copy(parts[t.rank], data)
 		for root, part := range parts {
 			t.broadcast(part, root)
 		}
 	case total > 0:
-		t.check("MPI_Allgatherv",
-			C.MPI_Allgatherv(address(data), counts[t.rank], C.MPI_BYTE, address(all), &counts[0], &starts[0], C.MPI_BYTE, t.comm))
+		t.check("MPI_Allgatherv", C.gather_in_place(address(all), &counts[0], &starts[0], t.comm))
 	}
 	return parts, t.err
 }
@@ -209,6 +212,11 @@ func (t *transport) addBytes(data []byte) error {
 }
 
 func (t *transport) inPieces(function string, data []byte, call func(piece []byte) C.int) {
+	if len(data) <= 8 { // so few bytes may lie in a tensor's header, beside pointers that C must not be given
+		header := data
+		data = slices.Clone(header)
+		defer copy(header, data)
+	}
 	for piece := range slices.Chunk(data, maxBytes) {
 		if t.err != nil || !t.check(function, call(piece)) {
 			return
