@@ -69,6 +69,9 @@ func (op *Op) Apply(inputs ...*tensor.Tensor) *tensor.Tensor {
 
 // Run runs the op, and returns its outputs.
 func (op *Op) Run(attrs attr.List, inputs ...*tensor.Tensor) []*tensor.Tensor {
+	if op == nil || op.op.Kernel == nil {
+		panic(engine.Errorf("custom.Op", "the op is nil or zero; make one with custom.New"))
+	}
 	out := engine.Run(engine.Call{Op: &op.op, Attrs: slices.Clone(attrs), In: engine.Several(inputs...)})
 	return slices.Clip(out.Slice()[:out.Len()-op.op.Saved])
 }

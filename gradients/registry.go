@@ -47,6 +47,7 @@ func (r *Registry) plus(op string, rule Rule) *table {
 
 // Lookup returns the rule of an op.
 func (r *Registry) Lookup(op string) (Rule, bool) {
+	r.rules.Check("Registry.Lookup")
 	rule := r.rules.Find(&engine.Op{Name: op})
 	if rule == nil {
 		return nil, false
@@ -55,4 +56,7 @@ func (r *Registry) Lookup(op string) (Rule, bool) {
 }
 
 // Names returns the names of the ops that have rules, sorted.
-func (r *Registry) Names() []string { return slices.Sorted(maps.Keys(merge(builtin, r.rules.Own()))) }
+func (r *Registry) Names() []string {
+	r.rules.Check("Registry.Names")
+	return slices.Sorted(maps.Keys(merge(builtin, r.rules.Own())))
+}

@@ -26,7 +26,9 @@ type Env struct {
 // watched tensor as an input. It must have no other effects, and keep no tensor. Checkpoint panics if a result depends on
 // a watched tensor that f has captured, and the query fails if the second run's results differ from the first's.
 func Checkpoint(env Env, f func(env Env, inputs ...*tensor.Tensor) []*tensor.Tensor, inputs ...*tensor.Tensor) []*tensor.Tensor {
-	engine.Check("Checkpoint", inputs...)
+	if engine.Check("Checkpoint", inputs...); f == nil {
+		panic(engine.Errorf("Checkpoint", "the function is nil"))
+	}
 	traced := func(x *tensor.Tensor) bool { return engine.Header(x).CheckValue() != nil }
 	if storage.CurrentTracer() != nil || slices.ContainsFunc(inputs, traced) {
 		return f(env, inputs...) // a tracer must see every op, and plans its own memory

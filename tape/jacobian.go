@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gradtape/gradtape/internal/engine"
+	"github.com/gradtape/gradtape/internal/storage"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tensor"
 )
@@ -48,6 +49,9 @@ func jacobian(op string, f func(*tensor.Tensor) *tensor.Tensor, x *tensor.Tensor
 		panic(engine.Errorf(op, "the input %v and the result %v do not have the same first axis", xs, ys))
 	}
 	shape := slices.Concat(ys, xs[batch:])
+	if _, err := storage.NewShape(shape); err != nil { // before the sweeps, which would fill the memory first
+		panic(engine.Errorf(op, "%w; use JVP, VJP or HVP, which never form the matrix", err))
+	}
 	if x.Size() == 0 || y.Size() == 0 {
 		return tensor.Zeros(x.DType(), shape...)
 	}

@@ -48,10 +48,13 @@ func (l *log) recycle() {
 	spareLogs.Put(l)
 }
 
+// maxTensors is the most that a log can number. It is a variable so that a test can reach it.
+var maxTensors = math.MaxInt32
+
 // addValue numbers a new tensor.
 func (l *log) addValue() int32 {
-	if len(l.uses) == math.MaxInt32 {
-		panic(engine.Errorf("Tape", "more than %d tensors are on one tape; use a new tape for each step", math.MaxInt32))
+	if len(l.uses) == maxTensors {
+		panic(engine.Errorf("Tape", "more than %d tensors are on one tape; use a new tape for each step", maxTensors))
 	}
 	l.uses = append(l.uses, 0)
 	return int32(len(l.uses) - 1)

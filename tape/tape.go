@@ -74,6 +74,7 @@ func (s *settings) apply(opts []Option) {
 	if s.rules == nil {
 		s.rules = builtinRules
 	}
+	s.rules.Check("tape.Rules")
 }
 
 func (t *Tape) open() *Tape {
@@ -83,6 +84,12 @@ func (t *Tape) open() *Tape {
 	}
 	t.log, t.level, t.queried = newLog(), engine.NewLevel(r), false
 	return t
+}
+
+func (t *Tape) checkMade(op string) {
+	if t == nil || t.level == nil {
+		panic(engine.Errorf(op, "the tape is nil or zero; make one with tape.New"))
+	}
 }
 
 // Reset closes the tape, and opens it again with the same options: empty, and inner to every tape made before. No other
@@ -96,6 +103,7 @@ func (t *Tape) Reset() {
 // A tensor that is on this tape already is returned as it is.
 // It panics if x is not float or complex, if x is on an open tape that was made later, or if this tape is closed.
 func (t *Tape) Watch(x *tensor.Tensor) *tensor.Tensor {
+	t.checkMade("Watch")
 	engine.Check("Watch", x)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -123,6 +131,7 @@ func (t *Tape) watch(op string, x *tensor.Tensor) *tensor.Tensor {
 // Read returns a variable's value, watched. Every read of one variable gives the same source, with the value that it had
 // at the first. A variable that is not float or complex is read as a constant. It panics if the tape is closed.
 func (t *Tape) Read(v *tensor.Variable) *tensor.Tensor {
+	t.checkMade("Read")
 	cell := engine.Cell("Read", v)
 	if source := t.source(cell); source != nil {
 		return source
@@ -160,6 +169,7 @@ func (t *Tape) source(cell *storage.Cell) *tensor.Tensor {
 // Close drops the tape's records. Its tensors become the tensors beneath them, still on any outer tape. A one-shot tape's
 // query closes it. A second call does nothing.
 func (t *Tape) Close() {
+	t.checkMade("Close")
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if l := t.close(); l != nil && !t.queried { // a query may still be reading a persistent tape's log

@@ -20,6 +20,9 @@ type Func interface {
 // nests: Grad(Grad(f)) is the second derivative. The function panics with the errors of [Tape.Gradient].
 func Grad(f func(*tensor.Tensor) *tensor.Tensor) func(*tensor.Tensor) *tensor.Tensor {
 	return func(x *tensor.Tensor) *tensor.Tensor {
+		if f == nil {
+			panic(engine.Errorf("Grad", "the function is nil"))
+		}
 		t := New(ZerosIfUnconnected())
 		defer t.Close()
 		x = t.Watch(x)

@@ -17,9 +17,16 @@ type Scope struct{ scope storage.Scope }
 // Begin starts a scope.
 func (p *Pool) Begin() *Scope { return (*Scope)(unsafe.Pointer(p.pool.Begin())) }
 
+func (s *Scope) begun(op string) *storage.Scope {
+	if s == nil || !s.scope.Begun() {
+		panic(errorf(op, "the reuse scope is nil or zero; start one with Pool.Begin"))
+	}
+	return &s.scope
+}
+
 func (s *Scope) open(op string) *storage.Scope {
-	if s == nil || s.scope.Ended() {
-		panic(errorf(op, "the reuse scope is nil or has ended; start one with Pool.Begin"))
+	if s.begun(op).Ended() {
+		panic(errorf(op, "the reuse scope has ended; start another with Pool.Begin"))
 	}
 	return &s.scope
 }
@@ -35,4 +42,4 @@ func (s *Scope) Read(v *Variable) *Tensor { return wrap(v.usable("Read").Lend(s.
 func (s *Scope) Keep(t *Tensor) *Tensor { return wrap(t.readable("Keep").Detach()) }
 
 // End gives the scope's memory back to the pool. Every op on its tensors must have returned. A second call does nothing.
-func (s *Scope) End() { s.scope.End() }
+func (s *Scope) End() { s.begun("End").End() }

@@ -119,8 +119,16 @@ func (f *Function) run(r tensor.Reader, inputs []*tensor.Tensor, observe graph.O
 	return t.program.Run(inputs, observe)
 }
 
+// kept returns the traces, which must not be changed.
+func (f *Function) kept() []*Trace {
+	if f == nil || f.f == nil {
+		panic(engine.Errorf("trace", "the Function is nil or zero; make one with trace.New"))
+	}
+	return *f.traces.Load()
+}
+
 func (f *Function) find(inputs []*tensor.Tensor) *Trace {
-	for _, t := range *f.traces.Load() {
+	for _, t := range f.kept() {
 		if slices.EqualFunc(t.signature, inputs, layout.fits) {
 			if !t.used.Load() {
 				t.used.Store(true)
@@ -136,7 +144,7 @@ func (f *Function) find(inputs []*tensor.Tensor) *Trace {
 func (f *Function) keep(t *Trace) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	traces := slices.Clone(*f.traces.Load())
+	traces := slices.Clone(f.kept())
 	if slices.ContainsFunc(traces, func(other *Trace) bool { return slices.EqualFunc(other.signature, t.signature, layout.equal) }) {
 		return
 	}

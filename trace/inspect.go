@@ -29,7 +29,7 @@ type Trace struct {
 func (f *Function) Name() string { return f.name }
 
 // Traces returns the traces that the function has now, the oldest first.
-func (f *Function) Traces() []*Trace { return slices.Clone(*f.traces.Load()) }
+func (f *Function) Traces() []*Trace { return slices.Clone(f.kept()) }
 
 // String returns the dtypes and shapes that the trace serves.
 func (t *Trace) String() string {

@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/gradtape/gradtape/tensor"
+import (
+	"reflect"
+
+	"github.com/gradtape/gradtape/tensor"
+)
 
 // Func is tape.Func, which is spelled out there for its readers.
 type Func interface {
@@ -13,6 +17,9 @@ type Func interface {
 
 // Invoke returns f's results, checked, in a slice of their own.
 func Invoke[F Func](op string, f F, in []*tensor.Tensor) (out []*tensor.Tensor) {
+	if reflect.ValueOf(f).IsNil() {
+		panic(Errorf(op, "the function is nil"))
+	}
 	takes := func(n int) {
 		if len(in) != n {
 			panic(Errorf(op, "the function takes %d inputs, but there are %d", n, len(in)))

@@ -28,6 +28,13 @@ type Rules struct {
 	Added   atomic.Pointer[map[string]*Rule] // replaced whole at each change, so that a lookup needs no lock
 }
 
+// Check panics in the name of op if the registry is zero.
+func (r *Rules) Check(op string) {
+	if r.Builtin == nil {
+		panic(Errorf(op, "the registry is zero; make one with gradients.NewRegistry"))
+	}
+}
+
 // Own returns the rules that a user has added.
 func (r *Rules) Own() map[string]*Rule {
 	if added := r.Added.Load(); added != nil {

@@ -107,6 +107,9 @@ func (s *Scope) take(bytes int) *buffer {
 	return b
 }
 
+// Begun reports whether s came from a pool.
+func (s *Scope) Begun() bool { return s.pool != nil }
+
 // Ended reports whether End has been called.
 func (s *Scope) Ended() bool { return s.ended.Load() }
 

@@ -1,0 +1,23 @@
+package tape
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/gradtape/gradtape/ops"
+	"github.com/gradtape/gradtape/tensor"
+)
+
+func TestAFullTapeRefusesAnOpAndStillAnswers(t *testing.T) {
+	defer func(limit int) { maxTensors = limit }(maxTensors)
+	maxTensors = 2
+	tp := New()
+	x := tp.Watch(tensor.Scalar(3.0))
+	y := ops.Square(x)
+	if err := tensor.Try(func() { ops.Neg(y) }); err == nil || !strings.Contains(err.Error(), "more than 2 tensors") {
+		t.Errorf("got %v, want the limit", err)
+	}
+	if grads, err := tp.Gradient(y, x); err != nil || grads[0].Item() != 6 {
+		t.Errorf("got %v, %v; want 6", grads, err)
+	}
+}
