@@ -10,11 +10,11 @@ import (
 	"github.com/gradtape/gradtape/tensor"
 )
 
-// Conv2DOptions says how a kernel moves over an image. Each pair is a height and a width.
+// Conv2DOptions says how a window moves over an image. Each pair is a height and a width.
 type Conv2DOptions struct {
 	Stride   [2]int // 0 means 1
 	Padding  [2]int // zeros on each side
-	Dilation [2]int // the distance between the kernel's taps; 0 means 1
+	Dilation [2]int // the distance between the window's taps; 0 means 1
 	Groups   int    // how many separate convolutions the channels are split into; 0 means 1
 }
 
@@ -25,10 +25,10 @@ func (o Conv2DOptions) attrs(more ...attr.Attr) attr.List {
 	}, more...)
 }
 
-// Conv2D slides a kernel over images, without flipping it, as PyTorch does. x is [batch, in, height, width], the weight is
-// [out, in/groups, kernel height, kernel width], and the bias is [out]. The bias may be nil. The result is [batch, out,
-// height', width'], where size' = (size + 2*padding - dilation*(kernel-1) - 1)/stride + 1.
-// It panics if the channels do not match, or the kernel is larger than the padded image.
+// Conv2D slides a window of weights over images, without flipping it, as PyTorch does. x is [batch, in, height, width], the
+// weight is [out, in/groups, window height, window width], and the bias is [out]. The bias may be nil. The result is [batch,
+// out, height', width'], where size' = (size + 2*padding - dilation*(window-1) - 1)/stride + 1.
+// It panics if the channels do not match, or the window is larger than the padded image.
 func Conv2D(x, weight, bias *tensor.Tensor, o Conv2DOptions) *tensor.Tensor {
 	return applyWithBias(conv2DOp, o.attrs(), x, weight, bias)
 }
@@ -71,11 +71,11 @@ const maxExtent = 1 << 28
 func checkWindow(op string, w conv.Window, groups int) {
 	for axis := range 2 {
 		if min(w.Kernel[axis], w.Stride[axis], w.Dilation[axis], groups) < 1 || w.Padding[axis] < 0 {
-			panic(engine.Errorf(op, "kernel %v, stride %v, dilation %v and groups %d must be positive, and padding %v not negative",
+			panic(engine.Errorf(op, "window %v, stride %v, dilation %v and groups %d must be positive, and padding %v not negative",
 				w.Kernel, w.Stride, w.Dilation, groups, w.Padding))
 		}
 		if max(w.Stride[axis], w.Padding[axis]) > maxExtent || w.Dilation[axis] > maxExtent/w.Kernel[axis] {
-			panic(engine.Errorf(op, "kernel %v, stride %v, dilation %v or padding %v reaches past the limit of %d pixels",
+			panic(engine.Errorf(op, "window %v, stride %v, dilation %v or padding %v reaches past the limit of %d pixels",
 				w.Kernel, w.Stride, w.Dilation, w.Padding, maxExtent))
 		}
 	}
@@ -115,10 +115,10 @@ type Conv1DOptions struct {
 	Stride, Padding, Dilation, Groups int
 }
 
-// Conv1D is [Conv2D] for x [batch, in, length] and weight [out, in/groups, kernel]. The bias may be nil.
+// Conv1D is [Conv2D] for x [batch, in, length] and weight [out, in/groups, window]. The bias may be nil.
 func Conv1D(x, weight, bias *tensor.Tensor, o Conv1DOptions) *tensor.Tensor {
 	if engine.Check("Conv1D", x, weight); x.Rank() != 3 || weight.Rank() != 3 {
-		panic(engine.Errorf("Conv1D", "x is %v and the weight is %v; want [batch in length] and [out in/groups kernel]", x.Shape(), weight.Shape()))
+		panic(engine.Errorf("Conv1D", "x is %v and the weight is %v; want [batch in length] and [out in/groups window]", x.Shape(), weight.Shape()))
 	}
 	var y *tensor.Tensor
 	if err := tensor.Try(func() {
@@ -139,8 +139,8 @@ type ConvTranspose2DOptions struct {
 }
 
 // ConvTranspose2D is the transpose of [Conv2D], which enlarges images. x is [batch, in, height, width], the weight is [in,
-// out/groups, kernel height, kernel width], and the bias is [out]. The bias may be nil. The result is [batch, out, height',
-// width'], where size' = (size-1)*stride - 2*padding + dilation*(kernel-1) + 1 + output padding.
+// out/groups, window height, window width], and the bias is [out]. The bias may be nil. The result is [batch, out, height',
+// width'], where size' = (size-1)*stride - 2*padding + dilation*(window-1) + 1 + output padding.
 // It panics if the channels do not match, or the output padding is not less than the stride or the dilation.
 func ConvTranspose2D(x, weight, bias *tensor.Tensor, o ConvTranspose2DOptions) *tensor.Tensor {
 	attrs := Conv2DOptions{o.Stride, o.Padding, o.Dilation, o.Groups}.attrs(attr.Ints("output_padding", o.OutputPadding[:]...))
@@ -161,7 +161,7 @@ var convTranspose2DOp = &engine.Op{Name: "ConvTranspose2D", Widen: true, Kernel:
 		}
 		shape[2+axis] = c.Shape(x[2+axis], w.Stride[axis]).Size - w.Stride[axis] - 2*w.Padding[axis] + w.Reach(axis) + extra[axis]
 		if x[2+axis] == 0 || shape[2+axis] < 0 {
-			panic(c.Errorf("x is %v, which leaves no image with kernel %v and padding %v", x, w.Kernel, w.Padding))
+			panic(c.Errorf("x is %v, which leaves no image with window %v and padding %v", x, w.Kernel, w.Padding))
 		}
 	}
 	y := c.New(c.In.At(0).DType(), shape[:]...)
