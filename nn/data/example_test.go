@@ -37,7 +37,7 @@ func ExampleSet_Batches() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	for batch := range set.Batches(data.Batching{Size: 2, Shuffle: true, Seed: 1, Epoch: 0}) {
+	for batch := range set.Batches(data.BatchOptions{Size: 2, Shuffle: true, Seed: 1, Epoch: 0}) {
 		fmt.Println(batch[0].Shape(), batch[1].Shape())
 	}
 	// Output:

@@ -19,34 +19,34 @@ import (
 // A Set is tensors with the same number of rows, such as images and their labels. A row is a position on the first
 // axis. A Set never changes, so any number of goroutines may use one.
 type Set struct {
-	columns []*tensor.Tensor
+	tensors []*tensor.Tensor
 	rows    int
 }
 
 // NewSet returns the set of one tensor or more, which have the same size on their first axis.
-func NewSet(columns ...*tensor.Tensor) (*Set, error) {
-	if len(columns) == 0 {
+func NewSet(tensors ...*tensor.Tensor) (*Set, error) {
+	if len(tensors) == 0 {
 		return nil, errors.New("NewSet: want at least one tensor")
 	}
-	for i, t := range columns {
+	for i, t := range tensors {
 		switch err := engine.Header(t).Check(); {
 		case err != nil:
 			return nil, fmt.Errorf("NewSet: tensor %d: %w", i, err)
 		case t.Rank() == 0:
 			return nil, fmt.Errorf("NewSet: tensor %d is a scalar, which has no rows", i)
-		case t.Dim(0) != columns[0].Dim(0):
+		case t.Dim(0) != tensors[0].Dim(0):
 			return nil, fmt.Errorf("NewSet: the numbers of rows differ: tensor 0 is %v, and tensor %d is %v",
-				columns[0].Shape(), i, t.Shape())
+				tensors[0].Shape(), i, t.Shape())
 		}
 	}
-	return &Set{slices.Clone(columns), columns[0].Dim(0)}, nil
+	return &Set{slices.Clone(tensors), tensors[0].Dim(0)}, nil
 }
 
 // Len returns the number of rows.
 func (s *Set) Len() int { return s.rows }
 
 // Tensors returns the set's tensors, in the order that NewSet was given them.
-func (s *Set) Tensors() []*tensor.Tensor { return slices.Clone(s.columns) }
+func (s *Set) Tensors() []*tensor.Tensor { return slices.Clone(s.tensors) }
 
 // Split holds out a fraction of the rows, chosen by a seed, to validate or test on. The count is rounded to the nearest,
 // but a fraction between 0 and 1 leaves neither part empty if there are two rows. Each part keeps its rows in order.
@@ -79,8 +79,8 @@ func (s *Set) Shard(rank, ranks int) *Set {
 	return s.take(rows)
 }
 
-// Batching says how to cut one epoch of a [Set] into batches.
-type Batching struct {
+// BatchOptions says how to cut one epoch of a [Set] into batches.
+type BatchOptions struct {
 	Size      int    // rows in a batch; 0 means all of them
 	Shuffle   bool   // take the rows in an order that depends on Seed and Epoch alone
 	Seed      uint64 // chooses the orders of all epochs
@@ -91,22 +91,22 @@ type Batching struct {
 
 // Batches returns the batches of one epoch. A batch has a tensor for each of the set's, and is the caller's to keep.
 // Fewer rows than Size make one short batch. Batches panics if Size or Skip is negative.
-func (s *Set) Batches(b Batching) iter.Seq[[]*tensor.Tensor] {
-	size, count := s.cut("Batches", b)
+func (s *Set) Batches(o BatchOptions) iter.Seq[[]*tensor.Tensor] {
+	size, count := s.cut("Batches", o)
 	return func(yield func([]*tensor.Tensor) bool) {
 		var order []int
-		if b.Shuffle {
-			order = permutation(s.rows, forEpoch, b.Seed, b.Epoch)
+		if o.Shuffle {
+			order = permutation(s.rows, forEpoch, o.Seed, o.Epoch)
 		}
-		for i := b.Skip; i < count; i++ {
+		for i := o.Skip; i < count; i++ {
 			start, stop := i*size, min((i+1)*size, s.rows)
 			var batch *Set
-			if b.Shuffle {
+			if o.Shuffle {
 				batch = s.take(order[start:stop])
 			} else {
 				batch = s.each(stop-start, func(t *tensor.Tensor) *tensor.Tensor { return ops.Slice(t, 0, start, stop) })
 			}
-			if !yield(batch.columns) {
+			if !yield(batch.tensors) {
 				return
 			}
 		}
@@ -114,23 +114,23 @@ func (s *Set) Batches(b Batching) iter.Seq[[]*tensor.Tensor] {
 }
 
 // NumBatches returns how many batches [Set.Batches] yields.
-func (s *Set) NumBatches(b Batching) int {
-	_, count := s.cut("NumBatches", b)
-	return max(count-b.Skip, 0)
+func (s *Set) NumBatches(o BatchOptions) int {
+	_, count := s.cut("NumBatches", o)
+	return max(count-o.Skip, 0)
 }
 
 // cut returns the rows in a full batch, and the batches in a whole epoch.
-func (s *Set) cut(op string, b Batching) (size, count int) {
-	if b.Size < 0 || b.Skip < 0 {
-		panic(engine.Errorf(op, "Size is %d and Skip is %d, but neither may be negative", b.Size, b.Skip))
+func (s *Set) cut(op string, o BatchOptions) (size, count int) {
+	if o.Size < 0 || o.Skip < 0 {
+		panic(engine.Errorf(op, "Size is %d and Skip is %d, but neither may be negative", o.Size, o.Skip))
 	}
 	switch {
-	case b.Size == 0 || b.Size >= s.rows:
+	case o.Size == 0 || o.Size >= s.rows:
 		return s.rows, min(s.rows, 1)
-	case b.DropShort:
-		return b.Size, s.rows / b.Size
+	case o.DropShort:
+		return o.Size, s.rows / o.Size
 	}
-	return b.Size, ceilDiv(s.rows, b.Size)
+	return o.Size, ceilDiv(s.rows, o.Size)
 }
 
 func ceilDiv(a, b int) int { return a/b + min(a%b, 1) }
@@ -142,11 +142,11 @@ func (s *Set) take(rows []int) *Set {
 }
 
 func (s *Set) each(rows int, f func(*tensor.Tensor) *tensor.Tensor) *Set {
-	columns := make([]*tensor.Tensor, len(s.columns))
-	for i, t := range s.columns {
-		columns[i] = f(t)
+	tensors := make([]*tensor.Tensor, len(s.tensors))
+	for i, t := range s.tensors {
+		tensors[i] = f(t)
 	}
-	return &Set{columns, rows}
+	return &Set{tensors, rows}
 }
 
 // The purposes of a permutation, which keep one seed from giving a split and an epoch the same order.

@@ -36,7 +36,7 @@ func rowsOf(t *testing.T, tensors []*tensor.Tensor) []int {
 	return rows
 }
 
-func epoch(t *testing.T, set *data.Set, b data.Batching) (batches [][]int) {
+func epoch(t *testing.T, set *data.Set, b data.BatchOptions) (batches [][]int) {
 	t.Helper()
 	for batch := range set.Batches(b) {
 		batches = append(batches, rowsOf(t, batch))
@@ -48,23 +48,23 @@ func epoch(t *testing.T, set *data.Set, b data.Batching) (batches [][]int) {
 func TestBatches(t *testing.T) {
 	for name, c := range map[string]struct {
 		rows     int
-		batching data.Batching
+		batching data.BatchOptions
 		want     [][]int
 	}{
-		"a short last batch":  {5, data.Batching{Size: 2}, [][]int{{0, 1}, {2, 3}, {4}}},
-		"dropped":             {5, data.Batching{Size: 2, DropShort: true}, [][]int{{0, 1}, {2, 3}}},
-		"never the only one":  {2, data.Batching{Size: math.MaxInt, DropShort: true}, [][]int{{0, 1}}},
-		"all rows by default": {3, data.Batching{}, [][]int{{0, 1, 2}}},
-		"skipped":             {4, data.Batching{Size: 2, Skip: 1}, [][]int{{2, 3}}},
-		"all skipped":         {4, data.Batching{Size: 2, Skip: 3}, nil},
-		"no rows":             {0, data.Batching{Size: 2, Shuffle: true}, nil},
+		"a short last batch":  {5, data.BatchOptions{Size: 2}, [][]int{{0, 1}, {2, 3}, {4}}},
+		"dropped":             {5, data.BatchOptions{Size: 2, DropShort: true}, [][]int{{0, 1}, {2, 3}}},
+		"never the only one":  {2, data.BatchOptions{Size: math.MaxInt, DropShort: true}, [][]int{{0, 1}}},
+		"all rows by default": {3, data.BatchOptions{}, [][]int{{0, 1, 2}}},
+		"skipped":             {4, data.BatchOptions{Size: 2, Skip: 1}, [][]int{{2, 3}}},
+		"all skipped":         {4, data.BatchOptions{Size: 2, Skip: 3}, nil},
+		"no rows":             {0, data.BatchOptions{Size: 2, Shuffle: true}, nil},
 	} {
 		equal(t, name, epoch(t, counting(t, c.rows), c.batching), c.want)
 	}
 }
 
 func TestShuffleDependsOnSeedAndEpochAlone(t *testing.T) {
-	set, b := counting(t, 10), data.Batching{Size: 4, Shuffle: true, Seed: 7, Epoch: 2}
+	set, b := counting(t, 10), data.BatchOptions{Size: 4, Shuffle: true, Seed: 7, Epoch: 2}
 	want := [][]int{{8, 1, 0, 6}, {4, 2, 9, 7}, {3, 5}} // checkpoints rely on this order never changing
 	equal(t, "the order", epoch(t, set, b), want)
 	for range set.Batches(b) {
@@ -72,7 +72,7 @@ func TestShuffleDependsOnSeedAndEpochAlone(t *testing.T) {
 	}
 	b.Skip = 1
 	equal(t, "resumed", epoch(t, set, b), want[1:])
-	for _, other := range []data.Batching{{Shuffle: true, Seed: 7, Epoch: 3}, {Shuffle: true, Seed: 8, Epoch: 2}} {
+	for _, other := range []data.BatchOptions{{Shuffle: true, Seed: 7, Epoch: 3}, {Shuffle: true, Seed: 8, Epoch: 2}} {
 		rows := epoch(t, set, other)[0]
 		if slices.Equal(rows, slices.Concat(want...)) {
 			t.Errorf("%+v gives the same order", other)
@@ -116,5 +116,5 @@ func TestSetRefusesMisuse(t *testing.T) {
 	set := counting(t, 3)
 	filetest.Refused(t, tensor.Try(func() { set.Split(math.NaN(), 0) }), "Split", "from 0 to 1")
 	filetest.Refused(t, tensor.Try(func() { set.Shard(2, 2) }), "Shard", "out of range")
-	filetest.Refused(t, tensor.Try(func() { set.Batches(data.Batching{Size: -1}) }), "Batches", "negative")
+	filetest.Refused(t, tensor.Try(func() { set.Batches(data.BatchOptions{Size: -1}) }), "Batches", "negative")
 }

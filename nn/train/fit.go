@@ -128,7 +128,7 @@ func isEmpty(set *data.Set) bool { return set == nil || set.Len() == 0 }
 
 func (t *Trainer) fitEpoch(ctx context.Context, objective Objective, set *data.Set, o FitOptions, shown *progress) error {
 	at, number := &t.at, len(t.at.history)+1
-	batching := data.Batching{Size: o.BatchSize, Shuffle: !o.InOrder, Seed: o.Seed, Epoch: number - 1, DropShort: o.DropShort}
+	batching := data.BatchOptions{Size: o.BatchSize, Shuffle: !o.InOrder, Seed: o.Seed, Epoch: number - 1, DropShort: o.DropShort}
 	start := time.Now().Add(-at.elapsed)
 	batches, total, err := t.padded(set, batching)
 	if err != nil {
@@ -193,7 +193,7 @@ func (t *Trainer) meansOver(ctx context.Context, objective Objective, set *data.
 	}
 	var all means
 	generator := tensor.NewGenerator(0)
-	for batch := range set.Batches(data.Batching{Size: batchSize}) {
+	for batch := range set.Batches(data.BatchOptions{Size: batchSize}) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

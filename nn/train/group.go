@@ -241,7 +241,7 @@ func (t *Trainer) agreedOrder(set *data.Set, o FitOptions, failed error) (order,
 
 // padded returns a set's batches, and then empty ones while another trainer of the group has more. It also returns the count
 // in the whole epoch.
-func (t *Trainer) padded(set *data.Set, b data.Batching) (batches iter.Seq[[]*tensor.Tensor], total int, err error) {
+func (t *Trainer) padded(set *data.Set, b data.BatchOptions) (batches iter.Seq[[]*tensor.Tensor], total int, err error) {
 	mine := set.NumBatches(b)
 	counts, err := exchange(t, "Fit's batches", mine, nil)
 	if err != nil {
