@@ -29,7 +29,8 @@ func LSTM(gates, weight, h, c, lengths *tensor.Tensor) (outputs, lastH, lastC *t
 	return out.At(0), out.At(1), out.At(2)
 }
 
-// lstmOp has a fourth result, which only its fused backward op reads.
+// lstmOp has a fourth result, which only its fused backward op reads. That holds floats in an integer dtype of their size,
+// so that no tape or checker looks for its derivative.
 var lstmOp = engine.FloatOp("LSTM", lstm[float32], lstm[float64])
 
 func lstm[E kernel.Float](c engine.Call) engine.Tensors {
@@ -47,7 +48,11 @@ func lstm[E kernel.Float](c engine.Call) engine.Tensors {
 		panic(c.Errorf("the lengths are %v %v; want integers of shape [%d]", lengths.DType(), lengths.Shape(), batch))
 	}
 	outputs, lastH, lastC := c.New(dtype, batch, time, hidden), c.NewLike(h), c.NewLike(h)
-	saved := c.New(dtype, time, batch, kernel.LSTMSaved*hidden)
+	opaque := tensor.Int64
+	if dtype == tensor.Float32 {
+		opaque = tensor.Int32
+	}
+	saved := c.New(opaque, time, batch, kernel.LSTMSaved*hidden)
 	copy(engine.Data[E](lastH), engine.Data[E](h))
 	copy(engine.Data[E](lastC), engine.Data[E](cell))
 	backward.LSTMOf[E](c.Op.Name, weight, h, outputs, saved, lengths).Forward(engine.Data[E](lastH), engine.Data[E](lastC), engine.Data[E](gates))
