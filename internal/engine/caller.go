@@ -46,13 +46,18 @@ func inLibrary(frame runtime.Frame) bool {
 	return strings.HasPrefix(frame.Function, "runtime.") || strings.HasPrefix(frame.Function, "reflect.")
 }
 
-// TryUser is [tensor.Try] for a user's function. A recovered panic has no stack trace, so the error gives the user's line.
+// Locate adds the user's line to an error that has just been recovered, which would otherwise lose it with the stack trace.
+func Locate(e *tensor.Error) *tensor.Error {
+	return Errorf(e.Op, "%w (at %v)", e.Err, Callers().User())
+}
+
+// TryUser is [tensor.Try] for a user's function: its error has been through [Locate].
 func TryUser(f func()) (err error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
 		case *tensor.Error:
-			err = Errorf(r.Op, "%w (at %v)", r.Err, Callers().User())
+			err = Locate(r)
 		default:
 			panic(r)
 		}
