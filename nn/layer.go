@@ -93,5 +93,5 @@ func (d Dropout) Forward(p *Pass, x *tensor.Tensor) *tensor.Tensor {
 	if !p.Training() || d.Rate == 0 {
 		return x
 	}
-	return ops.Dropout(x, p.Generator().Key(), d.Rate)
+	return ops.Dropout(x, p.Key(), d.Rate)
 }

@@ -82,12 +82,16 @@ func (p *Pass) constant(v *tensor.Variable) *tensor.Tensor { return ops.StopGrad
 // Training reports whether the pass trains, as opposed to evaluates.
 func (p *Pass) Training() bool { return p.usable("Pass.Training").training }
 
-// Generator returns the source of the pass's random numbers. It panics if there is none.
-func (p *Pass) Generator() *tensor.Generator {
-	if p.usable("Pass.Generator").generator == nil {
-		panic(engine.Errorf("Pass.Generator", "the model draws random numbers; give the trainer or the pass a generator"))
+// Key returns the next key of the pass's generator, for a random op such as [ops.RandomNormal], whose result is then in
+// the pass's reuse scope. It panics if there is no generator.
+func (p *Pass) Key() *tensor.Tensor {
+	if p.usable("Pass.Key").generator == nil {
+		panic(engine.Errorf("Pass.Key", "the model draws random numbers; give the trainer or the pass a generator"))
 	}
-	return p.generator
+	if p.scope == nil {
+		return p.generator.Key()
+	}
+	return p.scope.Enter(p.generator.Key())
 }
 
 // Keep returns x on no tape and in no reuse scope, so that it outlives the step: logits to score, or a recurrent state.

@@ -152,7 +152,7 @@ func TestATrainingPassInATrace(t *testing.T) {
 		gen := tensor.NewGenerator(2)
 		return func(x *tensor.Tensor) *tensor.Tensor {
 			p, tp := nn.NewPass(nn.PassOptions{Training: true, Generator: gen}).Record()
-			y := ops.Dropout(norm.Forward(p, x), p.Generator().Key(), 0.5)
+			y := ops.Dropout(norm.Forward(p, x), p.Key(), 0.5)
 			return ops.Add(gradientOf(tp, wave(y), p.Read(norm.Weight)), p.State(norm.RunningMean))
 		}
 	}, x)

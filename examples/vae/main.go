@@ -40,7 +40,7 @@ func (m VAE) objective(p *nn.Pass, batch ...*tensor.Tensor) *tensor.Tensor {
 	mean, logVariance := halves[0], halves[1]
 
 	// A code is a function of noise that depends on no weight, so the gradient reaches the encoder through it.
-	noise := ops.RandomNormal(p.Generator().Key(), mean.DType(), mean.Shape()...)
+	noise := ops.RandomNormal(p.Key(), mean.DType(), mean.Shape()...)
 	codes := ops.Add(mean, ops.Mul(noise, ops.Exp(ops.Div(logVariance, 2))))
 
 	perImage := func(x *tensor.Tensor) *tensor.Tensor { return ops.Mean(ops.Sum(x, -1)) }

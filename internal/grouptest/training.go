@@ -177,7 +177,7 @@ func layerState(t *testing.T, g *parallel.Group) {
 	var key *tensor.Tensor
 	_, err := trainer.Step(func(p *nn.Pass, batch ...*tensor.Tensor) *tensor.Tensor {
 		y := net.Norm.Forward(p, batch[0])
-		if key = p.Generator().Key(); g.Rank() == 1 {
+		if key = p.Keep(p.Key()); g.Rank() == 1 {
 			y = net.Rare.Forward(p, y)
 		}
 		return ops.Mean(ops.Square(y))

@@ -64,11 +64,14 @@ func TestSteadyStepAllocatesNoStorage(t *testing.T) {
 	g := tensor.NewGenerator(1)
 	net := nn.Sequential{dense(g, size, size), nn.NewBatchNorm(size), nn.Dropout{Rate: 0.1}, dense(g, size, size)}
 	x := g.Normal(tensor.Float32, 0, 1, size, size)
+	denoising := func(p *nn.Pass, batch ...*tensor.Tensor) *tensor.Tensor {
+		return regression(net)(p, ops.Add(batch[0], ops.RandomNormal(p.Key(), tensor.Float32, size, size)), batch[0])
+	}
 	trainer, least := adam(net, g, optim.ClipNorm(1)), uint64(math.MaxUint64)
 	for range 10 { // the least of several, because a collection empties the kernels' own pools
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		nntest.Must(trainer.Step(regression(net), x, x))
+		nntest.Must(trainer.Step(denoising, x))
 		runtime.ReadMemStats(&after)
 		least = min(least, after.TotalAlloc-before.TotalAlloc)
 	}
