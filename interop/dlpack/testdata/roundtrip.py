@@ -43,7 +43,7 @@ for dtype, (legacy, share) in itertools.product(DTYPES, MODES):
         y = np.from_dlpack(Flipped(x, legacy, share))
         assert sys.getrefcount(x) == references, "the deleter must be called exactly once"
         assert y.dtype == x.dtype and np.array_equal(y, x[::-1]), (x, y)
-        assert legacy or y.flags.writeable != share
+        assert legacy or y.size == 0 or y.flags.writeable != share  # NumPy makes an empty array anew
 assert Flipped(np.zeros(3, "int16"), False, False).address is None
 print("NumPy", np.__version__)
 
