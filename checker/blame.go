@@ -82,7 +82,7 @@ func (c Culprit) sameCall(other Culprit) bool {
 func (t *trial) alone(st step, everyElement bool) *subject {
 	own := *t.session // with a count of its own: these are not evaluations of the user's function
 	own.everyElement = everyElement
-	s := &subject{session: &own, inputs: st.call.In.Slice(), f: func(inputs []*tensor.Tensor) []*tensor.Tensor {
+	s := &subject{session: &own, inputs: st.call.In.Slice(), f: func(inputs ...*tensor.Tensor) []*tensor.Tensor {
 		out := engine.Run(engine.Call{Op: st.call.Op, Attrs: st.call.Attrs, In: engine.Several(inputs...)})
 		return out.Slice()
 	}}

@@ -9,6 +9,7 @@ package checker
 import (
 	"fmt"
 
+	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
 )
@@ -36,11 +37,7 @@ func prepare[F Func](f F, inputs []*tensor.Tensor, opts []Option) (*subject, err
 	if err != nil {
 		return nil, err
 	}
-	g, err := general(f, len(inputs))
-	if err != nil {
-		return nil, err
-	}
-	return newSubject(s, g, inputs)
+	return newSubject(s, func(in ...*tensor.Tensor) []*tensor.Tensor { return engine.Invoke("call", f, in) }, inputs)
 }
 
 func (s *subject) checkWidest() (r *Report, err error) {

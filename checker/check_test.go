@@ -241,12 +241,12 @@ func TestErrors(t *testing.T) {
 	x := []T{tensor.Vector(1.0, 2)}
 	of := func(_ *checker.Report, err error) error { return err }
 	for want, err := range map[string]error{
-		"takes 1 inputs, but was given 0":     of(checker.Check(ops.Sin, nil)),
+		"takes 1 inputs, but there are 2":     of(checker.Check(ops.Sin, []T{x[0], x[0]})),
 		"none of the 0 inputs":                of(checker.Check(ops.AddN, nil)),
 		"none of the 1 inputs":                of(checker.Check(ops.Neg, []T{tensor.Vector(1, 2)})),
 		"no float or complex output":          of(checker.Check(ops.IsNaN, x)),
 		"input 0: the tensor is nil":          of(checker.Check(ops.Sin, []T{nil})),
-		"output 0: the tensor is nil":         of(checker.Check(func(T) T { return nil }, x)),
+		"result 0: the tensor is nil":         of(checker.Check(func(T) T { return nil }, x)),
 		"the function is nil":                 of(checker.Check(unary(nil), x)),
 		"Reshape":                             of(checker.Check(func(x T) T { return ops.Reshape(x, 3) }, x)),
 		"check_test.go":                       of(checker.Check(func(T) T { panic("boom") }, x)),

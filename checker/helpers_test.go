@@ -34,7 +34,7 @@ func TestAssertions(t *testing.T) {
 		{"", func(t checker.TB) { checker.Assert(t, ops.Sin, []T{x}) }},
 		{"sign flipped", func(t checker.TB) { checker.Assert(t, spoilt(ops.Neg), []T{x}) }},
 		{"corner", func(t checker.TB) { checker.Assert(t, ops.Abs, []T{x}) }},
-		{"takes 1 inputs", func(t checker.TB) { checker.Assert(t, ops.Abs, nil) }},
+		{"takes 1 inputs", func(t checker.TB) { checker.Assert(t, ops.Abs, []T{x, x}) }},
 		{"", near(tensor.Vector(1e-4, 1000.5, inf, math.NaN()), tensor.Vector(0, 1000, inf, math.NaN()))},
 		{"at [1 0] got 3, want 3.5 (1 of 2", near(tensor.New([]float32{1, 3}, 2, 1), tensor.New([]float32{1, 3.5}, 2, 1))},
 		{"got 1, want +Inf", near(tensor.Scalar(1.0), tensor.Scalar(inf))},

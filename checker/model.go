@@ -41,7 +41,7 @@ func checkModel(f objective, batch []*tensor.Tensor, opts []Option) (*Report, er
 		inputs = append(inputs, v.Value())
 	}
 	n := len(variables)
-	s, err := newSubject(session, func(inputs []*tensor.Tensor) []*tensor.Tensor {
+	s, err := newSubject(session, func(inputs ...*tensor.Tensor) []*tensor.Tensor {
 		return []*tensor.Tensor{f(substitution{variables, inputs}, inputs[n:]...)}
 	}, append(inputs, batch...))
 	if err != nil {

@@ -26,7 +26,7 @@ func checkSlice(f func([]float64) float64, gradient func(grad, x []float64), x [
 		return nil, errors.New("a gradient on slices has only a first order, in reverse mode")
 	}
 	sub := &subject{session: s, inputs: []*tensor.Tensor{tensor.Vector(x...)}, fixed: []bool{false},
-		f: func(inputs []*tensor.Tensor) []*tensor.Tensor {
+		f: func(inputs ...*tensor.Tensor) []*tensor.Tensor {
 			return []*tensor.Tensor{tensor.Scalar(f(flatten(inputs...)))}
 		}}
 	field, _, err := sub.field()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 
 	"github.com/gradtape/gradtape/internal/engine"
@@ -13,31 +12,9 @@ import (
 )
 
 // A function is a [Func] in its most general form.
-type function func(inputs []*tensor.Tensor) []*tensor.Tensor
+type function = func(inputs ...*tensor.Tensor) []*tensor.Tensor
 
 var errNilFunction = errors.New("the function is nil")
-
-// general returns f as a function, if it can take n inputs.
-func general[F Func](f F, n int) (function, error) {
-	v := reflect.ValueOf(f)
-	if v.IsNil() {
-		return nil, errNilFunction
-	}
-	if t := v.Type(); !t.IsVariadic() && t.NumIn() != n {
-		return nil, fmt.Errorf("the function takes %d inputs, but was given %d", t.NumIn(), n)
-	}
-	return func(inputs []*tensor.Tensor) []*tensor.Tensor {
-		args := make([]reflect.Value, len(inputs))
-		for i, x := range inputs {
-			args[i] = reflect.ValueOf(x)
-		}
-		result := v.Call(args)[0].Interface()
-		if y, one := result.(*tensor.Tensor); one {
-			return []*tensor.Tensor{y}
-		}
-		return result.([]*tensor.Tensor)
-	}, nil
-}
 
 // protect calls f, and turns any panic into an error.
 func protect(f func()) (err error) {
@@ -108,12 +85,7 @@ func (s *subject) widest(try func(*subject) error) error {
 // call runs the function, and returns the outputs that have gradients. It panics if the function does.
 func (s *subject) call(inputs []*tensor.Tensor) []*tensor.Tensor {
 	s.evaluations++
-	outputs := slices.Clone(s.f(slices.Clone(inputs)))
-	for i, y := range outputs {
-		if err := engine.Header(y).Check(); err != nil {
-			panic(engine.Errorf("the function", "output %d: %w", i, err))
-		}
-	}
+	outputs := engine.Invoke("call", s.f, slices.Clone(inputs))
 	return slices.DeleteFunc(outputs, func(y *tensor.Tensor) bool { return !y.DType().IsTrainable() })
 }
 
@@ -220,7 +192,7 @@ func (s *subject) derivative(seeds []*tensor.Tensor) *subject {
 		session: s.session,
 		inputs:  slices.Concat(s.inputs, seeds),
 		fixed:   slices.Concat(s.fixed, make([]bool, len(seeds))),
-		f: func(all []*tensor.Tensor) []*tensor.Tensor {
+		f: func(all ...*tensor.Tensor) []*tensor.Tensor {
 			s.evaluations-- // the call below is the same evaluation
 			tp := s.newTape()
 			defer tp.Close()

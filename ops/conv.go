@@ -56,9 +56,7 @@ var conv2DOp = &engine.Op{Name: "Conv2D", Widen: true, Kernel: func(c engine.Cal
 // convolutionInputs checks what a convolution and its transpose have in common.
 func convolutionInputs(c *engine.Call) (x, weight []int, w conv.Window) {
 	x, weight = engine.Dims(c.In.At(0)), engine.Dims(c.In.At(1))
-	if dtype := c.SameDType(c.In.At(0), c.In.At(1), c.In.At(c.In.Len()-1)); !dtype.IsFloat() {
-		panic(c.Errorf("dtype %v is not supported; Cast to a float dtype first", dtype))
-	}
+	engine.CheckFloats(c.Op.Name, c.In.At(0), c.In.At(1), c.In.At(c.In.Len()-1))
 	if len(x) != 4 || len(weight) != 4 {
 		panic(c.Errorf("x is %v and the weight is %v; want four axes in each, x's being [batch channel height width]", x, weight))
 	}

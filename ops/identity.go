@@ -8,7 +8,7 @@ import (
 // Identity returns x as a new tensor, which a tape tells apart from x. It copies nothing.
 func Identity(x *tensor.Tensor) *tensor.Tensor { return engine.Apply(identityOp, nil, x) }
 
-var identityOp = &engine.Op{Name: "Identity", Kernel: alias, Passes: true}
+var identityOp = &engine.Op{Name: "Identity", Kernel: engine.Same, Passes: true}
 
 // IdentityN returns the [Identity] of each tensor.
 func IdentityN(xs ...*tensor.Tensor) []*tensor.Tensor {
@@ -23,11 +23,7 @@ func IdentityN(xs ...*tensor.Tensor) []*tensor.Tensor {
 // StopGradient returns x as a constant: no gradient flows through it, on any tape. It copies nothing.
 func StopGradient(x *tensor.Tensor) *tensor.Tensor { return engine.Apply(stopGradientOp, nil, x) }
 
-var stopGradientOp = &engine.Op{Name: "StopGradient", Kernel: alias, Passes: true, NoDerivative: true}
-
-func alias(c engine.Call) engine.Tensors {
-	return engine.One(engine.Tensor(engine.Header(c.In.At(0)).Alias()))
-}
+var stopGradientOp = &engine.Op{Name: "StopGradient", Kernel: engine.Same, Passes: true, NoDerivative: true}
 
 // Cast converts x to a dtype. Floats round to even. A float becomes an integer by truncation, saturating, with NaN as 0;
 // integers wrap around; whatever is not 0 is true. Gradients flow between trainable dtypes.

@@ -19,9 +19,7 @@ type Pool2DOptions struct {
 
 // check returns the window, and the shape of the result of pooling x.
 func (o Pool2DOptions) check(op string, x *tensor.Tensor) (conv.Window, [4]int) {
-	if engine.Check(op, x); !x.DType().IsFloat() {
-		panic(engine.Errorf(op, "dtype %v is not supported; Cast to a float dtype first", x.DType()))
-	}
+	engine.CheckFloats(op, x)
 	dims := engine.Dims(x)
 	if len(dims) != 4 || dims[2]*dims[3] == 0 || dims[2]*dims[3] > math.MaxInt32 {
 		panic(engine.Errorf(op, "x is %v; want [batch channel height width], with 1 to %d pixels in a channel", dims, math.MaxInt32))

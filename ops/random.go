@@ -38,7 +38,7 @@ var dropoutOp = &engine.Op{Name: "Dropout", Widen: true, Kernel: func(c engine.C
 	case !(0 <= rate && rate <= 1):
 		panic(c.Errorf("the rate is %v; want a probability from 0 to 1", rate))
 	case rate == 0:
-		return alias(c)
+		return engine.Same(c)
 	case rate == 1:
 		return engine.One(c.Zeros(x.DType(), engine.Dims(x)...))
 	}

@@ -63,10 +63,12 @@ func (e *SourceError) Error() string { return e.Reason }
 func Check(op string, inputs ...*tensor.Tensor) {
 	for i, t := range inputs {
 		if err := Header(t).Check(); err != nil {
-			panic(Errorf(op, "input %d: %w", i, err))
+			panic(inputError(op, i, err))
 		}
 	}
 }
+
+func inputError(op string, i int, err error) *tensor.Error { return Errorf(op, "input %d: %w", i, err) }
 
 // Axis returns an axis of dims as a count from the start, or panics in the name of op.
 func Axis(op string, axis int, dims []int) int {

@@ -43,7 +43,7 @@ func inLibrary(frame runtime.Frame) bool {
 	if name, inModule := strings.CutPrefix(frame.Function, modulePrefix); inModule {
 		return !strings.HasPrefix(name, "examples/") && !strings.HasSuffix(frame.File, "_test.go")
 	}
-	return strings.HasPrefix(frame.Function, "runtime.") || strings.HasPrefix(frame.Function, "reflect.")
+	return strings.HasPrefix(frame.Function, "runtime.")
 }
 
 // Locate adds the user's line to an error that has just been recovered, which would otherwise lose it with the stack trace.

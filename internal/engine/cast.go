@@ -17,7 +17,7 @@ var castOp = &Op{Name: "Cast", Kernel: func(c Call) Tensors {
 	case to < tensor.Bool || to > tensor.Complex128:
 		panic(c.Errorf("%v is not a dtype", to))
 	case from == to:
-		return One(Tensor(Header(x).Alias()))
+		return Same(c)
 	case from.IsComplex() && !to.IsComplex():
 		panic(c.Errorf("from %v to %v would drop the imaginary part; take Real or Abs first", from, to))
 	}
@@ -39,7 +39,7 @@ func Widened(op string, in Tensors, f func(Tensors) Tensors) Tensors {
 	for i := range in.n {
 		t := in.At(i)
 		if err := Header(t).Check(); err != nil {
-			panic(Errorf(op, "input %d: %w", i, err))
+			panic(inputError(op, i, err))
 		}
 		if t.DType().IsTrainable() {
 			if like == nil {

@@ -95,7 +95,7 @@ func run(op *Op, attrs attr.List, in Tensors) Tensors {
 	for i := range in.n {
 		h := Header(in.At(i))
 		if err := h.Check(); err != nil {
-			panic(Errorf(op.Name, "input %d: %w", i, err))
+			panic(inputError(op.Name, i, err))
 		}
 		if h.Level != nil {
 			if h.Level.Closed() {
