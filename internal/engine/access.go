@@ -68,61 +68,18 @@ func Check(op string, inputs ...*tensor.Tensor) {
 	}
 }
 
+// Readable returns the inside of a tensor whose elements Go code may look at, or panics in the name of op.
+func Readable(op string, t *tensor.Tensor) *storage.Header {
+	if err := Header(t).CheckValue(); err != nil {
+		panic(&tensor.Error{Op: op, Err: err})
+	}
+	return Header(t)
+}
+
 func inputError(op string, i int, err error) *tensor.Error { return Errorf(op, "input %d: %w", i, err) }
-
-// Axis returns an axis of dims as a count from the start, or panics in the name of op.
-func Axis(op string, axis int, dims []int) int {
-	if axis < -len(dims) || axis >= len(dims) {
-		panic(Errorf(op, "axis %d is out of range for shape %v", axis, dims))
-	}
-	if axis < 0 {
-		return axis + len(dims)
-	}
-	return axis
-}
-
-// Around returns the number of elements before an axis, along it, and after it.
-func Around(dims []int, axis int) (outer, n, inner int) {
-	return Count(dims[:axis]), dims[axis], Count(dims[axis+1:])
-}
-
-// Count returns the product of some sizes of a valid shape.
-func Count(dims []int) int {
-	n := 1
-	for _, d := range dims {
-		n *= d
-	}
-	return n
-}
 
 // Reals returns the elements of a float tensor, or the parts of a complex one's, as [Data] does.
 func Reals[E float32 | float64](t *tensor.Tensor) []E {
 	h := Header(t)
 	return unsafe.Slice((*E)(h.Span().Data), len(h.Bytes())/int(unsafe.Sizeof(E(0))))
-}
-
-// Indices returns the elements of an integer tensor, which must not be changed. It panics in the name of op unless each
-// is from 0 to n-1.
-func Indices(op string, t *tensor.Tensor, n int) []int64 {
-	indices := Integers(op, t)
-	for at, i := range indices {
-		if i < 0 || i >= int64(n) {
-			panic(Errorf(op, "index %d, at position %d, is out of range for an axis of size %d", i, at, n))
-		}
-	}
-	return indices
-}
-
-// Integers is [Indices] without the check of range.
-func Integers(op string, t *tensor.Tensor) []int64 {
-	h := Header(t)
-	if h.Kind == storage.Int64 {
-		return Data[int64](t)
-	}
-	if !t.DType().IsInteger() {
-		panic(Errorf(op, "indices must have an integer dtype, not %v", t.DType()))
-	}
-	indices := make([]int64, h.Shape.Size)
-	storage.Convert(storage.SpanOf(indices), storage.Int64, h.Span(), h.Kind)
-	return indices
 }

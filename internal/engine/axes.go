@@ -1,5 +1,30 @@
 package engine
 
+// Axis returns an axis of dims as a count from the start, or panics in the name of op.
+func Axis(op string, axis int, dims []int) int {
+	if axis < -len(dims) || axis >= len(dims) {
+		panic(Errorf(op, "axis %d is out of range for shape %v", axis, dims))
+	}
+	if axis < 0 {
+		return axis + len(dims)
+	}
+	return axis
+}
+
+// Around returns the number of elements before an axis, along it, and after it.
+func Around(dims []int, axis int) (outer, n, inner int) {
+	return Count(dims[:axis]), dims[axis], Count(dims[axis+1:])
+}
+
+// Count returns the product of some sizes of a valid shape.
+func Count(dims []int) int {
+	n := 1
+	for _, d := range dims {
+		n *= d
+	}
+	return n
+}
+
 // Axes is a set of a shape's axes.
 type Axes uint64
 
