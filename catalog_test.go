@@ -181,7 +181,9 @@ func TestOpsPageIsCurrent(t *testing.T) {
 	marks := map[[2]bool]string{{true, false}: "?", {false, true}: "..."}
 	describe := func(info ops.TensorInfo) string { return info.Name + marks[[2]bool{info.Optional, info.Variadic}] }
 	for _, op := range ops.List() {
-		attrs := list(op.Attrs, func(a ops.AttrInfo) string { return fmt.Sprintf("%s%s (%v)", a.Name, marks[[2]bool{a.Optional}], a.Kind) })
+		attrs := list(op.Attrs, func(a ops.AttrInfo) string {
+			return fmt.Sprintf("%s%s (%v)", a.Name, marks[[2]bool{a.Optional}], a.Kind)
+		})
 		dtypes := families.Replace(list(accepted(byOp[op.Name]), tensor.DType.String))
 		if strings.Contains(dtypes, "float32") {
 			t.Errorf("%s takes only some of the floats: %s", op.Name, dtypes)

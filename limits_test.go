@@ -3,11 +3,11 @@ package gradtape
 import (
 	"math"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/gradtape/gradtape/custom"
 	"github.com/gradtape/gradtape/gradients"
+	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/internal/storage"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
@@ -23,16 +23,7 @@ type refusal struct {
 
 func checkRefusals(t *testing.T, refusals map[string]refusal) {
 	for name, r := range refusals {
-		t.Run(name, func(t *testing.T) {
-			defer func() {
-				cause := recover()
-				if err, ok := cause.(*tensor.Error); !ok || !strings.Contains(err.Error(), r.words) {
-					t.Errorf("got %v, want a *tensor.Error with %q", cause, r.words)
-				}
-				t.Log(cause)
-			}()
-			r.call()
-		})
+		t.Run(name, func(t *testing.T) { errtest.Panics(t, r.call, r.words) })
 	}
 }
 
@@ -57,6 +48,9 @@ func TestLimits(t *testing.T) {
 	convolve := func(o ops.Conv2DOptions) func() { return func() { ops.Conv2D(pixel, pixel, nil, o) } }
 	convolve(ops.Conv2DOptions{Stride: [2]int{extent, extent}, Padding: [2]int{extent, extent}, Dilation: [2]int{extent, extent}})()
 
+	if storage.MaxSize > math.MaxInt32 {
+		errtest.Panics(t, func() { ops.MaxPool2D(tensor.Zeros(tensor.Float32, 0, 1, 1<<16, 1<<15), ops.Pool2DOptions{}) }, "2147483647 pixels")
+	}
 	checkRefusals(t, map[string]refusal{
 		"rank":               {"limit of 64", func() { tensor.Ones(tensor.Float32, append(deep.Shape(), 1)...) }},
 		"rank by ExpandDims": {"limit of 64", func() { ops.ExpandDims(deep, 0) }},
@@ -110,6 +104,17 @@ func TestKnownLimitsOfBehaviour(t *testing.T) {
 	elsewhere.Run(tensor.Scalar(1.0))
 	if v.Assign(tensor.Scalar(2.0)); elsewhere.Apply(tensor.Scalar(1.0)).Item() != 1 {
 		t.Error("a variable that another goroutine reads for a trace is documented as frozen")
+	}
+
+	hooked := 0
+	roots := trace.New(func(x *tensor.Tensor) *tensor.Tensor {
+		_, grads := tape.VJP(func(x *tensor.Tensor) *tensor.Tensor {
+			return ops.Sqrt(tape.Hook(x, func(*tensor.Tensor) *tensor.Tensor { hooked++; return nil }))
+		}, []*tensor.Tensor{x}, nil, tape.DetectAnomalies())
+		return grads[0]
+	})
+	if roots.Run(weights); finite(roots.Apply(ops.Neg(weights))) || hooked != 1 {
+		t.Errorf("a later call must give NaN, with the hook called once, not %d times", hooked)
 	}
 
 	unused := trace.New(func(x, at *tensor.Tensor) *tensor.Tensor { ops.Gather(x, at, 0); return x })

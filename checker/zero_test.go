@@ -32,6 +32,8 @@ func TestAZeroRuleUnderAHugeOffsetIsTooFaint(t *testing.T) {
 			}
 		}
 	}
+	// The stated limit: a derivative far below 1 that rounding hides is not told from a constant's.
+	verdict(t, checker.Pass, chain(spoilt(ops.ZerosLike), ops.Sin, times(1e-9), plus(1e10)), tensor.Vector(1.0))
 	// Outputs that are huge by their own gradients leave an unused element's zero to be seen.
 	verdict(t, checker.Pass, func(x T) T { return ops.Exp(ops.Slice(x, 0, 0, 1)) }, tensor.Vector(50.0, 1))
 }

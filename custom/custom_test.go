@@ -12,6 +12,7 @@ import (
 	"github.com/gradtape/gradtape/attr"
 	"github.com/gradtape/gradtape/custom"
 	"github.com/gradtape/gradtape/gradients"
+	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
@@ -74,14 +75,6 @@ func want(t *testing.T, got *tensor.Tensor, values ...float64) {
 	t.Helper()
 	if have := tensor.Values[float64](got); !slices.Equal(have, values) {
 		t.Errorf("got %v, want %v", have, values)
-	}
-}
-
-func wantPanic(t *testing.T, f func(), words ...string) {
-	t.Helper()
-	err := tensor.Try(f)
-	if err == nil || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(err.Error(), word) }) {
-		t.Errorf("got %v, want an error with %q", err, words)
 	}
 }
 
@@ -150,8 +143,8 @@ func TestSeveralOfEverything(t *testing.T) {
 			want(t, tape.Grad(first)(x), 0, 20, 0)
 			if name == "ops" {
 				want(t, forward(first)(x), 20)
-				wantPanic(t, func() { tape.Grad(tape.Grad(first))(x) }, "Pick", "saved value", "from Input or Output")
-				wantPanic(t, func() { forward(tape.Grad(first))(x) }, "saved value")
+				errtest.Panics(t, func() { tape.Grad(tape.Grad(first))(x) }, "Pick", "saved value", "from Input or Output")
+				errtest.Panics(t, func() { forward(tape.Grad(first))(x) }, "saved value")
 			}
 		}
 	}
@@ -167,7 +160,7 @@ func TestRawValuesHaveNoHigherDerivative(t *testing.T) {
 		f, x := unary(custom.New("Relu", square, rule)), tensor.Scalar(3.0) // "ReluGrad" has a built-in rule
 		want(t, tape.Grad(f)(x), 6)
 		for _, g := range []function{tape.Grad(tape.Grad(f)), forward(f), forward(tape.Grad(f))} {
-			wantPanic(t, func() { g(x) }, "rule of Relu", "raw values", "write it with ops")
+			errtest.Panics(t, func() { g(x) }, "rule of Relu", "raw values", "write it with ops")
 		}
 		stopped := func(x *tensor.Tensor) *tensor.Tensor { return ops.Mul(x, ops.StopGradient(tape.Grad(f)(x))) }
 		want(t, tape.Grad(stopped)(x), 6)
@@ -196,7 +189,7 @@ func TestCapturedTensors(t *testing.T) {
 	}
 	tp := tape.New()
 	x := tp.Read(w)
-	wantPanic(t, func() { scaled(func() *tensor.Tensor { return x }).Apply(x) }, "not an input", "StopGradient")
+	errtest.Panics(t, func() { scaled(func() *tensor.Tensor { return x }).Apply(x) }, "not an input", "StopGradient")
 	if _, err := tp.Gradient(scaled(w.Value).Apply(x), x); err == nil || !strings.Contains(err.Error(), "through Value") {
 		t.Errorf("a captured variable gave %v", err)
 	}
@@ -229,8 +222,8 @@ func TestResultsAreFresh(t *testing.T) {
 
 func TestRuleFromARegistry(t *testing.T) {
 	op, x := custom.New("Squared", square, nil), list(tensor.Scalar(3.0))
-	wantPanic(t, func() { tape.VJP(op.Apply, x, nil) }, "Squared has no gradient rule", "register one")
-	wantPanic(t, func() { tape.JVP(op.Apply, x, x) }, "Squared has no gradient rule")
+	errtest.Panics(t, func() { tape.VJP(op.Apply, x, nil) }, "Squared has no gradient rule", "register one")
+	errtest.Panics(t, func() { tape.JVP(op.Apply, x, x) }, "Squared has no gradient rule")
 	want(t, tape.Grad(func(y *tensor.Tensor) *tensor.Tensor { op.Apply(y); return y })(x[0]), 1) // off the path
 
 	rules := gradients.NewRegistry()
@@ -260,7 +253,7 @@ func TestNameOfABuiltinOp(t *testing.T) {
 	x := list(tensor.Scalar(3.0))
 	replaced := tape.Rules(gradients.NewRegistry().With("Neg", func(c *gradients.Context) []*tensor.Tensor { return list(c.Upstream(0)) }))
 	for _, opts := range [][]tape.Option{nil, {replaced}} {
-		wantPanic(t, func() { tape.VJP(custom.New("Neg", square, nil).Apply, x, nil, opts...) }, "no gradient rule")
+		errtest.Panics(t, func() { tape.VJP(custom.New("Neg", square, nil).Apply, x, nil, opts...) }, "no gradient rule")
 		_, grads := tape.VJP(custom.New("Neg", square, squareRule).Apply, x, nil, opts...)
 		want(t, grads[0], 6)
 	}
@@ -289,6 +282,6 @@ func TestMisuse(t *testing.T) {
 			tape.Grad(unary(custom.New("Bad", square, custom.RawRule(func(*custom.Context[float64]) {}))))(x)
 		},
 	} {
-		wantPanic(t, f, words)
+		errtest.Panics(t, f, words)
 	}
 }

@@ -5,9 +5,9 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
+	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
@@ -119,9 +119,7 @@ func TestConvolutionErrors(t *testing.T) {
 		"AvgPool2D: a window that spans 5":    func() { ops.AvgPool2D(x, ops.Pool2DOptions{Window: [2]int{5, 5}}) },
 		"MaxPool2D: x is [2 4 4]; want [batc": func() { ops.MaxPool2D(ops.Sum(x, 0), ops.Pool2DOptions{}) },
 	} {
-		if err := tensor.Try(f); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want an error with %q", err, want)
-		}
+		errtest.Panics(t, f, want)
 	}
 }
 

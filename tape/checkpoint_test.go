@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
@@ -93,7 +94,7 @@ func TestCheckpointLosesNothingInSilence(t *testing.T) {
 			return env.Read(tensor.NewVariable(tensor.Scalar(1.0)))
 		},
 	} {
-		wantError(t, tensor.Try(func() {
+		errtest.Want(t, tensor.Try(func() {
 			tp = tape.New()
 			y := tape.Checkpoint(tape.Env{Reader: tp}, func(env tape.Env, in ...*tensor.Tensor) []*tensor.Tensor {
 				return list(ops.Mul(in[0], factor(env)))
@@ -101,7 +102,7 @@ func TestCheckpointLosesNothingInSilence(t *testing.T) {
 			panic(failure(tp, y, tp.Read(w)))
 		}), words)
 	}
-	wantError(t, tensor.Try(func() {
+	errtest.Want(t, tensor.Try(func() {
 		tape.Checkpoint(tape.Env{}, func(env tape.Env, _ ...*tensor.Tensor) []*tensor.Tensor { return list(env.Read(w)) })
 	}), "no Reader")
 }

@@ -4,27 +4,14 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/gradtape/gradtape/gradients"
+	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
 )
-
-// wantError fails unless err is a *tensor.Error whose message has each of the words.
-func wantError(t *testing.T, err error, words ...string) {
-	t.Helper()
-	if _, ok := errors.AsType[*tensor.Error](err); !ok {
-		t.Fatalf("got %v, want a *tensor.Error with %q", err, words)
-	}
-	for _, word := range words {
-		if !strings.Contains(err.Error(), word) {
-			t.Errorf("%q lacks %q", err, word)
-		}
-	}
-}
 
 func gradient(t testing.TB, tp *tape.Tape, target *tensor.Tensor, sources ...*tensor.Tensor) []*tensor.Tensor {
 	t.Helper()
@@ -44,10 +31,10 @@ func TestUnwatchedSource(t *testing.T) {
 	tp, plain := tape.New(), tensor.Scalar(3.0)
 	x := tp.Watch(plain)
 	y := ops.Square(x)
-	wantError(t, failure(tp, y, plain), "source 0", "not watched", "Watch")
-	wantError(t, failure(tp, y, x, tape.New().Watch(plain)), "source 1", "not watched")
+	errtest.Want(t, failure(tp, y, plain), "source 0", "not watched", "Watch")
+	errtest.Want(t, failure(tp, y, x, tape.New().Watch(plain)), "source 1", "not watched")
 	want(t, gradient(t, tp, y, x)[0], 6) // a refused query does not use the tape up
-	wantError(t, failure(tp, y, x), "one-shot", "Persistent")
+	errtest.Want(t, failure(tp, y, x), "one-shot", "Persistent")
 }
 
 func TestUnconnectedSource(t *testing.T) {
@@ -59,7 +46,7 @@ func TestUnconnectedSource(t *testing.T) {
 	for _, f := range targets {
 		tp := tape.New()
 		x := tp.Watch(tensor.Vector(1.0, 2))
-		wantError(t, failure(tp, f(x), x), "does not depend on source 0", "ZerosIfUnconnected")
+		errtest.Want(t, failure(tp, f(x), x), "does not depend on source 0", "ZerosIfUnconnected")
 		want(t, tape.Grad(f)(tensor.Vector(1.0, 2)), 0, 0)
 	}
 }
@@ -78,8 +65,8 @@ func TestBadRules(t *testing.T) {
 	for _, c := range cases {
 		rules := tape.Rules(gradients.NewRegistry().With("Exp", func(*gradients.Context) []*tensor.Tensor { return c.grads }))
 		x := list(tensor.Vector(1.0, 2))
-		wantError(t, tensor.Try(func() { tape.VJP(ops.Exp, x, nil, rules) }), append(c.words, "Exp")...)
-		wantError(t, tensor.Try(func() { tape.JVP(ops.Exp, x, x, rules) }), append(c.words, "Exp")...)
+		errtest.Panics(t, func() { tape.VJP(ops.Exp, x, nil, rules) }, append(c.words, "Exp")...)
+		errtest.Panics(t, func() { tape.JVP(ops.Exp, x, x, rules) }, append(c.words, "Exp")...)
 	}
 }
 
@@ -95,9 +82,9 @@ func TestRuleThatPanics(t *testing.T) {
 	y := ops.Square(ops.Exp(x))
 
 	misbehave = func(c *gradients.Context) { ops.Reshape(c.Input(0), 3) }
-	wantError(t, failure(tp, y, x), "in the rule of Exp", "Reshape")
+	errtest.Want(t, failure(tp, y, x), "in the rule of Exp", "Reshape")
 	misbehave = func(c *gradients.Context) { c.Input(1) }
-	wantError(t, failure(tp, y, x), "input 1, but the op has 1")
+	errtest.Want(t, failure(tp, y, x), "input 1, but the op has 1")
 	misbehave = func(*gradients.Context) { panic("a bug") }
 	func() {
 		defer func() {
@@ -117,7 +104,7 @@ func TestOwnGradient(t *testing.T) {
 	x := tp.Watch(tensor.Scalar(2.0))
 	y := cube(x)
 	g := gradient(t, tp, y, x)[0]
-	wantError(t, failure(tp, ops.Add(y, g), x), "this same tape", "nest two tapes")
+	errtest.Want(t, failure(tp, ops.Add(y, g), x), "this same tape", "nest two tapes")
 	want(t, gradient(t, tp, ops.Mul(x, ops.StopGradient(g)), x)[0], 12)
 
 	later := tape.New()
@@ -127,10 +114,10 @@ func TestOwnGradient(t *testing.T) {
 		t.Fatal(err)
 	}
 	want(t, gradient(t, later, grads[0], seed)[0], 12)
-	wantError(t, failure(tp, grads[0], x), "this same tape")
+	errtest.Want(t, failure(tp, grads[0], x), "this same tape")
 
 	captured := tape.Hook(x, func(g *tensor.Tensor) *tensor.Tensor { return ops.Mul(g, x) })
-	wantError(t, failure(tp, gradient(t, tp, cube(captured), x)[0], x), "this same tape")
+	errtest.Want(t, failure(tp, gradient(t, tp, cube(captured), x)[0], x), "this same tape")
 }
 
 func TestVariableMetAsConstant(t *testing.T) {
@@ -163,7 +150,7 @@ func TestVariableMetAsConstant(t *testing.T) {
 			for _, base := range []tensor.Reader{nil, scope} {
 				tp, v := tape.New(tape.Within(base), tape.ZerosIfUnconnected()), tensor.NewVariable(tensor.Scalar(2.0))
 				y := c.target(tp, base, v)
-				wantError(t, failure(tp, y, tp.Read(v)), c.words...)
+				errtest.Want(t, failure(tp, y, tp.Read(v)), c.words...)
 			}
 		})
 	}
@@ -173,7 +160,7 @@ func TestVariableMetThroughAnOuterTape(t *testing.T) {
 	v := tensor.NewVariable(tensor.Scalar(2.0))
 	outer, inner := tape.New(), tape.New()
 	y := ops.Mul(inner.Watch(tensor.Scalar(1.0)), outer.Read(v))
-	wantError(t, failure(inner, ops.Mul(y, inner.Read(v)), inner.Read(v)), "another tape")
+	errtest.Want(t, failure(inner, ops.Mul(y, inner.Read(v)), inner.Read(v)), "another tape")
 }
 
 func TestHonestConstants(t *testing.T) {
@@ -215,7 +202,7 @@ func TestVariableGradients(t *testing.T) {
 	a, b, count := tensor.NewVariable(tensor.Scalar(2.0)), tensor.NewVariable(tensor.Scalar(3.0)), tensor.NewVariable(tensor.Scalar(1))
 	tp := tape.New(tape.Persistent())
 	_, err := tp.VariableGradients(tensor.Scalar(1.0))
-	wantError(t, err, "no variable", "Tape.Read")
+	errtest.Want(t, err, "no variable", "Tape.Read")
 	y := ops.Mul(ops.Mul(tp.Read(b), tp.Read(a)), ops.Mul(tp.Read(b), ops.Cast(tp.Read(count), tensor.Float64)))
 	if !slices.Equal(tp.Variables(), []*tensor.Variable{b, a}) {
 		t.Error("the variables are not the trainable ones, in the order of their first reads")
@@ -230,14 +217,14 @@ func TestVariableGradients(t *testing.T) {
 		}
 	}
 	_, err = tp.Gradient(y)
-	wantError(t, err, "no source")
+	errtest.Want(t, err, "no source")
 	_, err = tp.VariableGradients(y, a, count)
-	wantError(t, err, "variable 1", "not watched")
+	errtest.Want(t, err, "variable 1", "not watched")
 	_, err = tp.VariableGradients(y, nil)
-	wantError(t, err, "nil")
+	errtest.Want(t, err, "nil")
 	tp.Close()
 	_, err = tp.VariableGradients(y)
-	wantError(t, err, "closed")
+	errtest.Want(t, err, "closed")
 }
 
 func TestWatch(t *testing.T) {
@@ -247,11 +234,11 @@ func TestWatch(t *testing.T) {
 	if inner.Watch(x) != x {
 		t.Error("Watch is not the identity on the tape's own tensor")
 	}
-	wantError(t, tensor.Try(func() { outer.Watch(x) }), "made after", "outer tape first")
-	wantError(t, tensor.Try(func() { outer.Watch(tensor.Scalar(1)) }), "int64", "Cast")
-	wantError(t, tensor.Try(func() { outer.Watch(nil) }), "nil")
-	wantError(t, tensor.Try(func() { closed.Watch(tensor.Scalar(1.0)) }), "closed")
-	wantError(t, tensor.Try(func() {
+	errtest.Panics(t, func() { outer.Watch(x) }, "made after", "outer tape first")
+	errtest.Panics(t, func() { outer.Watch(tensor.Scalar(1)) }, "int64", "Cast")
+	errtest.Panics(t, func() { outer.Watch(nil) }, "nil")
+	errtest.Panics(t, func() { closed.Watch(tensor.Scalar(1.0)) }, "closed")
+	errtest.Want(t, tensor.Try(func() {
 		for {
 			x = tape.New().Watch(x)
 		}
@@ -265,7 +252,7 @@ func TestReset(t *testing.T) {
 	v.Assign(tensor.Scalar(5.0))
 	for range 2 { // before a query, and after one
 		tp.Reset()
-		wantError(t, failure(tp, old, old), "not watched")
+		errtest.Want(t, failure(tp, old, old), "not watched")
 		unused := tp.Watch(other.Watch(old)) // the tape is now the inner one
 		grads := gradient(t, tp, ops.Mul(old, ops.Square(tp.Read(v))), tp.Read(v), unused)
 		want(t, grads[0], 40)
@@ -294,7 +281,7 @@ func TestSeeds(t *testing.T) {
 		"source 0: the tensor is": {Targets: list(y), Sources: list(nil)},
 	} {
 		_, err := tp.Query(q)
-		wantError(t, err, words)
+		errtest.Want(t, err, words)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
@@ -46,28 +47,28 @@ func TestAnomalies(t *testing.T) {
 	x := tp.Watch(tensor.Vector(1.0, 0))
 
 	line := nextLine()
-	wantError(t, tensor.Try(func() { ops.Log(ops.Sub(x, 0.5)) }), "Log: NaN at element 1 of output 0", "float64 [2]", line)
-	wantError(t, tensor.Try(func() { ops.Div(1, x) }), "Div: infinity at element 1", "float64 [], float64 [2]")
-	wantError(t, tensor.Try(func() { ops.Add(x, math.NaN()) }), "Add: NaN in input 1")
+	errtest.Panics(t, func() { ops.Log(ops.Sub(x, 0.5)) }, "Log: NaN at element 1 of output 0", "float64 [2]", line)
+	errtest.Panics(t, func() { ops.Div(1, x) }, "Div: infinity at element 1", "float64 [], float64 [2]")
+	errtest.Panics(t, func() { ops.Add(x, math.NaN()) }, "Add: NaN in input 1")
 
 	line = nextLine()
 	root := ops.Sqrt(x)
-	wantError(t, failure(tp, ops.Sum(ops.Exp(root)), x), "Sqrt: infinity at element 1 of the gradient of input 0", "float64 [2]", line)
+	errtest.Want(t, failure(tp, ops.Sum(ops.Exp(root)), x), "Sqrt: infinity at element 1 of the gradient of input 0", "float64 [2]", line)
 
 	huge := ops.Mul(tp.Watch(tensor.Scalar(1e-300)), 1)
 	source := tp.Watch(tensor.Scalar(1e-300))
 	overflow := func(x *tensor.Tensor) *tensor.Tensor { return ops.Add(ops.Mul(x, 1e308), ops.Mul(x, 1e308)) }
-	wantError(t, failure(tp, overflow(ops.Mul(huge, source)), source), "infinity", "gradient of output 0")
+	errtest.Want(t, failure(tp, overflow(ops.Mul(huge, source)), source), "infinity", "gradient of output 0")
 
 	masked := ops.Exp(ops.Add(x, tensor.Vector(-1, math.Inf(-1))))
 	want(t, gradient(t, tp, masked, x)[0], 1, 0)
 }
 
 func TestCheckNumerics(t *testing.T) {
-	wantError(t, tensor.Try(func() { tape.CheckNumerics(tensor.Vector(0, complex(1, math.NaN())), "the logits") }),
+	errtest.Want(t, tensor.Try(func() { tape.CheckNumerics(tensor.Vector(0, complex(1, math.NaN())), "the logits") }),
 		"the logits: NaN at element 1 of the tensor", "complex128 [2]")
 	root := func(x *tensor.Tensor) *tensor.Tensor { return ops.Sqrt(tape.CheckNumerics(x, "the variance")) }
-	wantError(t, tensor.Try(func() { tape.Grad(root)(tensor.Vector(4.0, 0)) }), "the variance: infinity at element 1 of the gradient")
+	errtest.Panics(t, func() { tape.Grad(root)(tensor.Vector(4.0, 0)) }, "the variance: infinity at element 1 of the gradient")
 	for _, outer := range modes {
 		for _, inner := range modes {
 			want(t, outer(inner(root))(tensor.Scalar(4.0)), -1.0/32)

@@ -1,9 +1,9 @@
 package tape
 
 import (
-	"strings"
 	"testing"
 
+	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tensor"
 )
@@ -14,9 +14,7 @@ func TestAFullTapeRefusesAnOpAndStillAnswers(t *testing.T) {
 	tp := New()
 	x := tp.Watch(tensor.Scalar(3.0))
 	y := ops.Square(x)
-	if err := tensor.Try(func() { ops.Neg(y) }); err == nil || !strings.Contains(err.Error(), "more than 2 tensors") {
-		t.Errorf("got %v, want the limit", err)
-	}
+	errtest.Panics(t, func() { ops.Neg(y) }, "more than 2 tensors")
 	if grads, err := tp.Gradient(y, x); err != nil || grads[0].Item() != 6 {
 		t.Errorf("got %v, %v; want 6", grads, err)
 	}

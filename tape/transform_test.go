@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
@@ -105,7 +106,7 @@ func TestTransformsRefuseBadArguments(t *testing.T) {
 		"imaginary parts apart":         func() { tape.Jacobian(cube)(tensor.Scalar(1i)) },
 		"same first axis":               func() { tape.BatchJacobian(func(x *tensor.Tensor) *tensor.Tensor { return sum(x) })(x) },
 	} {
-		wantError(t, tensor.Try(f), words)
+		errtest.Panics(t, f, words)
 	}
 }
 

@@ -46,7 +46,7 @@ var floors = [][]string{
 	{"internal/count", "internal/kernel", "internal/atomicfile", "internal/dot", "internal/einsum", "internal/special"},
 	{"internal/storage"},
 	{"tensor", "internal/loop", "internal/reduce"},
-	{"attr"},
+	{"attr", "internal/errtest"},
 	{"internal/engine"},
 	{"internal/elementwise", "internal/strided", "internal/conv", "internal/linalg", "internal/graph", "internal/tensorio"},
 	{"internal/backward"},

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/optimize"
 
+	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/interop/gonum"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tensor"
@@ -91,9 +92,7 @@ func TestBadTensors(t *testing.T) {
 		"imaginary": func() { gonum.VecDense(tensor.Vector(1i)) },
 		"nil":       func() { gonum.CDense(nil) },
 	} {
-		if err := tensor.Try(f); err == nil || !strings.Contains(err.Error(), cause) {
-			t.Errorf("got %v, want an error with %q", err, cause)
-		}
+		errtest.Panics(t, f, cause)
 	}
 }
 
