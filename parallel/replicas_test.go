@@ -76,6 +76,7 @@ func TestOneFailureCancelsTheOthers(t *testing.T) {
 func TestCancellationEndsACollective(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
+		defer cancel(nil)
 		for range 2 { // the second time, it is done from the start
 			err := parallel.Run(ctx, 2, func(_ context.Context, g *parallel.Group) error {
 				if g.Rank() == 1 {
