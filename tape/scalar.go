@@ -1,6 +1,7 @@
 package tape
 
 import (
+	"github.com/gradtape/gradtape/internal/count"
 	"github.com/gradtape/gradtape/internal/engine"
 	"github.com/gradtape/gradtape/internal/graph"
 	"github.com/gradtape/gradtape/internal/storage"
@@ -27,7 +28,8 @@ const (
 
 // scalarStep does the work of step on Go numbers, if it can, and reports whether it has.
 func (s *sweep) scalarStep(e *entry) bool {
-	if len(s.path) < leastScalarPath || e.op.Loops == nil || !e.rule.Builtin || e.inputs > maxScalarInputs || len(e.attrs) > 0 {
+	if len(s.path) < leastScalarPath || e.op.Loops == nil || !e.rule.Builtin || e.inputs > maxScalarInputs || len(e.attrs) > 0 ||
+		count.On() { // the counters see only ops on tensors
 		return false
 	}
 	args, needs := s.log.args[e.first:][:e.inputs+1], 0

@@ -20,7 +20,7 @@ func Forward[E kernel.Float](g Geometry, results, images, weight, bias []E) {
 	p := newPlan(g, false)
 	kernel.Parallel(p.tasks(), p.grain(), func(lo, hi int) {
 		w := newWorker[E](p)
-		defer w.release()
+		defer w.GiveBack()
 		p.eachTile(lo, hi, func(t tile) {
 			n := p.columns(t)
 			w.movePatches(images, t, load)
@@ -55,7 +55,7 @@ func Transposed[E kernel.Float](g Geometry, images, results, weight, bias []E) {
 	p := newPlan(g, !kernel.AllFinite(weight)) // the extra columns hold zeros, which an infinity would turn into NaN
 	kernel.Parallel(p.tasks(), p.grain(), func(lo, hi int) {
 		w := newWorker[E](p)
-		defer w.release()
+		defer w.GiveBack()
 		p.eachTile(lo, hi, func(t tile) {
 			for i := 0; t.row == 0 && i < t.images; i++ {
 				start(((t.image+i)*p.Groups+t.group)*p.In, p.In)
@@ -86,11 +86,11 @@ func WeightGradient[E kernel.Float](g Geometry, weight, images, results []E) {
 func weightGradient[E kernel.Float](p *plan, weight, images, results []E) {
 	// Each share has a sum of its own, and they are added in order, so that the bits do not depend on timing.
 	shares := max(min(kernel.Threads(), p.tasks()/p.grain()), 1)
-	sums, memory := borrow[E]((shares - 1) * len(weight))
-	defer spareMemory.Put(memory)
+	sums, loan := kernel.Borrow[E]((shares - 1) * len(weight))
+	defer loan.GiveBack()
 	kernel.Parallel(shares, 1, func(lo, hi int) {
 		w := newWorker[E](p)
-		defer w.release()
+		defer w.GiveBack()
 		for share := lo; share < hi; share++ {
 			sum := weight
 			if share > 0 {

@@ -1,9 +1,6 @@
 package conv
 
 import (
-	"sync"
-	"unsafe"
-
 	"github.com/gradtape/gradtape/internal/kernel"
 )
 
@@ -13,29 +10,16 @@ type worker[E kernel.Float] struct {
 	patches []E // [In * taps, columns]
 	results []E // [Out, columns]
 	padded  []E // one channel, sampled at the stride
-	memory  *[]float64
-}
-
-var spareMemory = sync.Pool{New: func() any { return new([]float64) }}
-
-// borrow returns n undefined elements, in memory that goes back to spareMemory.
-func borrow[E kernel.Float](n int) ([]E, *[]float64) {
-	memory := spareMemory.Get().(*[]float64)
-	if words := (n*int(unsafe.Sizeof(E(0))) + 7) / 8; len(*memory) < words {
-		*memory = make([]float64, words)
-	}
-	return unsafe.Slice((*E)(unsafe.Pointer(unsafe.SliceData(*memory))), n), memory
+	kernel.Loan
 }
 
 func newWorker[E kernel.Float](p *plan) worker[E] {
 	columns := p.images * p.rows * p.pitch
 	patches, results := p.In*p.taps()*columns, p.Out*columns
-	all, memory := borrow[E](patches + results + (p.rows+p.halo[0]+1)*p.pitch)
+	all, loan := kernel.Borrow[E](patches + results + (p.rows+p.halo[0]+1)*p.pitch)
 	clear(all[patches+results:])
-	return worker[E]{p, all[:patches], all[patches:][:results], all[patches+results:], memory}
+	return worker[E]{p, all[:patches], all[patches:][:results], all[patches+results:], loan}
 }
-
-func (w *worker[E]) release() { spareMemory.Put(w.memory) }
 
 func (p *plan) columns(t tile) int { return t.images * t.rows * p.pitch }
 

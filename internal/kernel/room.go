@@ -23,3 +23,15 @@ func borrow[E Float](n int) *room[E] {
 }
 
 func (r *room[E]) giveBack() { rooms[sizeOf[E]()/8].Put(r) }
+
+// A Loan is working memory that another package has borrowed.
+type Loan struct{ room *room[float64] }
+
+// Borrow returns n undefined elements of a type that holds no pointer, to use until the loan is given back.
+func Borrow[E any](n int) ([]E, Loan) {
+	r := borrow[float64]((n*sizeOf[E]() + 7) / 8)
+	return unsafe.Slice((*E)(unsafe.Pointer(unsafe.SliceData(r.data))), n), Loan{r}
+}
+
+// GiveBack ends the loan.
+func (l Loan) GiveBack() { l.room.giveBack() }

@@ -31,7 +31,8 @@ func fold[E any](f pass[E, E], dst []E, x []E, n, inner int) {
 		share(f, dst, x, n, inner, inner)
 		return
 	}
-	partial := make([]E, bands*len(dst))
+	partial, loan := kernel.Borrow[E](bands * len(dst))
+	defer loan.GiveBack()
 	kernel.Parallel(len(partial)/inner, 1, func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			block, band := i/bands, i%bands
