@@ -45,9 +45,9 @@ func forAllPrograms(t *testing.T, property func(c reference.Case) error) {
 }
 
 func TestGradientsMatchFiniteDifferences(t *testing.T) {
-	passes := 0
+	programs, passes := 0, 0
 	forAllPrograms(t, func(c reference.Case) error {
-		if !slices.ContainsFunc(c.Inputs[:len(c.Inputs)-1], hasElements) || !slices.ContainsFunc(c.Outputs, hasElements) {
+		if programs++; !slices.ContainsFunc(c.Inputs[:len(c.Inputs)-1], hasElements) || !slices.ContainsFunc(c.Outputs, hasElements) {
 			return nil
 		}
 		report, err := checker.Check(c.Steps.Run, c.Inputs)
@@ -58,8 +58,8 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 		}
 		return err
 	})
-	if passes < 100 {
-		t.Errorf("only %d programs passed; the rest showed nothing", passes)
+	if passes < programs*2/3 {
+		t.Errorf("only %d of %d programs passed; the rest showed nothing", passes, programs)
 	}
 }
 
