@@ -67,6 +67,12 @@ func TestConv2DMatchesItsDefinition(t *testing.T) {
 		}
 		checkConv(t, gen.Normal(tensor.Float64, 0, 1, x...), gen.Normal(tensor.Float64, 0, 1, weight...), o)
 	}
+	for dilation := 1; dilation <= 9; dilation += 4 { // results of the image's own size, in enough channels to fill a vector
+		o := ops.Conv2DOptions{Stride: [2]int{1, 1}, Padding: [2]int{dilation, dilation}, Dilation: [2]int{dilation, dilation}, Groups: 2}
+		for _, height := range []int{3, 30} {
+			checkConv(t, gen.Normal(tensor.Float64, 0, 1, 3, 4, height, 7), gen.Normal(tensor.Float64, 0, 1, 18, 2, 3, 3), o)
+		}
+	}
 	for stride := 1; stride <= 2; stride++ { // large enough to be cut into bands
 		o := ops.Conv2DOptions{Stride: [2]int{stride, stride}, Padding: [2]int{1, 1}, Dilation: [2]int{1, 1}, Groups: 1}
 		checkConv(t, gen.Normal(tensor.Float64, 0, 1, stride, 12, 67, 70), gen.Normal(tensor.Float64, 0, 1, 2, 12, 3, 3), o)

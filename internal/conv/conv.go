@@ -6,30 +6,30 @@ import (
 	"github.com/gradtape/gradtape/internal/kernel"
 )
 
-// weights returns one group's weights as a matrix of [Out, In * taps].
-func weights[E kernel.Float](p *plan, weight []E, group int) kernel.Matrix[E] {
-	depth := p.In * p.taps()
-	return kernel.Matrix[E]{Data: weight[group*p.Out*depth:], Stride: depth}
-}
-
 // Forward sets results to the convolution of images with weight, plus a bias for each channel, which may be nil.
 func Forward[E kernel.Float](g Geometry, results, images, weight, bias []E) {
 	if len(results) == 0 {
 		return
 	}
-	p := newPlan(g, false)
+	p, depth := newPlan(g, false), g.In*g.taps()
+	if bias != nil { // it becomes one more weight, of a row of ones, and so costs no pass over the results
+		extended, loan := kernel.Borrow[E](len(weight) + len(bias))
+		defer loan.GiveBack()
+		for c, b := range bias {
+			extended[c*(depth+1)+copy(extended[c*(depth+1):], weight[c*depth:][:depth])] = b
+		}
+		weight, depth = extended, depth+1
+	}
 	kernel.Parallel(p.tasks(), p.grain(), func(lo, hi int) {
 		w := newWorker[E](p)
 		defer w.GiveBack()
 		p.eachTile(lo, hi, func(t tile) {
-			n := p.columns(t)
+			n, c := p.columns(t), w.matrix(results, t)
 			w.movePatches(images, t, load)
-			for c := 0; bias != nil && c < p.Out; c++ {
-				kernel.Fill(w.results[c*n:][:n], bias[t.group*p.Out+c])
-			}
+			kernel.Fill(w.patches[p.In*p.taps()*n:depth*n], 1)
 			kernel.Gemm(kernel.Product[E]{
-				M: p.Out, N: n, K: p.In * p.taps(), A: weights(p, weight, t.group), B: kernel.Matrix[E]{Data: w.patches, Stride: n},
-				C: w.results, StrideC: n, Accumulate: bias != nil, Serial: p.tasks() > 1,
+				M: p.Out, N: n, K: depth, A: kernel.Matrix[E]{Data: weight[t.group*p.Out*depth:], Stride: depth},
+				B: kernel.Matrix[E]{Data: w.patches, Stride: n}, C: c.Data, StrideC: c.Stride, Serial: p.tasks() > 1,
 			})
 			w.moveResults(results, t, store)
 		})
@@ -60,11 +60,11 @@ func Transposed[E kernel.Float](g Geometry, images, results, weight, bias []E) {
 			for i := 0; t.row == 0 && i < t.images; i++ {
 				start(((t.image+i)*p.Groups+t.group)*p.In, p.In)
 			}
-			n, a := p.columns(t), weights(p, weight, t.group)
-			a.Transposed = true
+			n, depth := p.columns(t), p.In*p.taps()
+			a := kernel.Matrix[E]{Data: weight[t.group*p.Out*depth:], Stride: depth, Transposed: true}
 			w.moveResults(results, t, load)
 			kernel.Gemm(kernel.Product[E]{
-				M: p.In * p.taps(), N: n, K: p.Out, A: a, B: kernel.Matrix[E]{Data: w.results, Stride: n},
+				M: depth, N: n, K: p.Out, A: a, B: w.matrix(results, t),
 				C: w.patches, StrideC: n, Serial: p.tasks() > 1,
 			})
 			w.movePatches(images, t, store)
@@ -85,31 +85,41 @@ func WeightGradient[E kernel.Float](g Geometry, weight, images, results []E) {
 
 func weightGradient[E kernel.Float](p *plan, weight, images, results []E) {
 	// Each share has a sum of its own, and they are added in order, so that the bits do not depend on timing.
-	shares := max(min(kernel.Threads(), p.tasks()/p.grain()), 1)
-	sums, loan := kernel.Borrow[E]((shares - 1) * len(weight))
+	shares, depth := max(min(kernel.Threads(), p.tasks()/p.grain()), 1), p.In*p.taps()
+	sums, loan := kernel.Borrow[E](shares * len(weight))
 	defer loan.GiveBack()
+	// A product must transpose its right operand, which is cheaper if that is the results. The sums are then transposed.
+	flipped := 8 <= p.Out && p.Out <= 2*depth
 	kernel.Parallel(shares, 1, func(lo, hi int) {
 		w := newWorker[E](p)
 		defer w.GiveBack()
 		for share := lo; share < hi; share++ {
-			sum := weight
-			if share > 0 {
-				sum = sums[(share-1)*len(weight):][:len(weight)]
-			}
+			sum := sums[share*len(weight):][:len(weight)]
 			clear(sum)
 			p.eachTile(share*p.tasks()/shares, (share+1)*p.tasks()/shares, func(t tile) {
-				n, c := p.columns(t), weights(p, sum, t.group)
 				w.movePatches(images, t, load)
 				w.moveResults(results, t, load)
-				kernel.Gemm(kernel.Product[E]{
-					M: p.Out, N: c.Stride, K: n, A: kernel.Matrix[E]{Data: w.results, Stride: n},
-					B: kernel.Matrix[E]{Data: w.patches, Stride: n, Transposed: true},
-					C: c.Data, StrideC: c.Stride, Accumulate: true, Serial: shares > 1,
-				})
+				product := kernel.Product[E]{
+					M: p.Out, N: depth, K: p.columns(t), A: w.matrix(results, t), B: kernel.Matrix[E]{Data: w.patches, Stride: p.columns(t)},
+					C: sum[t.group*p.Out*depth:], Accumulate: true, Serial: shares > 1,
+				}
+				if flipped {
+					product.M, product.N, product.A, product.B = product.N, product.M, product.B, product.A
+				}
+				product.B.Transposed, product.StrideC = true, product.N
+				kernel.Gemm(product)
 			})
 		}
 	})
-	for sum := range slices.Chunk(sums, len(weight)) {
-		kernel.Add(weight, weight, sum)
+	total := sums[:len(weight)]
+	for sum := range slices.Chunk(sums[len(weight):], len(weight)) {
+		kernel.Add(total, total, sum)
+	}
+	if !flipped {
+		copy(weight, total)
+		return
+	}
+	for at := 0; at < len(weight); at += p.Out * depth {
+		kernel.Transpose(weight[at:], depth, total[at:], p.Out, depth, p.Out)
 	}
 }

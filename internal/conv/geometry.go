@@ -39,6 +39,10 @@ func NewWindow(weight []int, attrs attr.List) Window {
 // taps returns the number of weights that join two channels.
 func (g *Geometry) taps() int { return g.Kernel[0] * g.Kernel[1] }
 
+// keepsRows reports whether a row of the result is as long as one of the image, and as far from the next. A tap is then one
+// run of the image itself, but for its edges.
+func (g *Geometry) keepsRows() bool { return g.Stride == [2]int{1, 1} && g.Result[1] == g.Image[1] }
+
 // A plan says how a convolution is cut into tiles, and how a tile's patches are laid out: a row for each channel and tap,
 // and for each image and row of the result, pitch columns.
 //
@@ -61,7 +65,7 @@ const leastColumns = 192
 func newPlan(g Geometry, exact bool) *plan {
 	p := &plan{Geometry: g}
 	halo := [2]int{(g.Reach(0) - 1) / g.Stride[0], (g.Reach(1) - 1) / g.Stride[1]}
-	if !exact && halo[0] <= g.Result[0] && halo[1] <= g.Result[1]/3 {
+	if !exact && !g.keepsRows() && halo[0] <= g.Result[0] && halo[1] <= g.Result[1]/3 {
 		p.halo = halo
 	}
 	for axis, stride := range g.Stride {
@@ -70,7 +74,9 @@ func newPlan(g Geometry, exact bool) *plan {
 	}
 	p.pitch = g.Result[1] + p.halo[1]
 	columns := max(tileElements/max(g.In*g.taps()+g.Out, 1), leastColumns)
-	p.images = max(min(columns/(g.Result[0]*p.pitch), (g.Batch+1)/2), 1)
+	if p.images = 1; g.Result[0]*p.pitch < leastColumns {
+		p.images = max(min(columns/(g.Result[0]*p.pitch), (g.Batch+1)/2), 1)
+	}
 	bands := ceilDiv(g.Result[0]*p.pitch, columns*3/2)
 	p.rows = ceilDiv(g.Result[0], bands)
 	return p
@@ -84,6 +90,9 @@ func gcd(a, b int) int {
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// direct reports whether a tile's results lie in their tensor as a matrix, so that a product needs no copy of them.
+func (p *plan) direct() bool { return p.images == 1 && p.pitch == p.Result[1] }
 
 // A tile is some rows of the results of some images, in one group of channels.
 type tile struct {

@@ -7,7 +7,7 @@ import (
 // A worker holds one thread's buffers.
 type worker[E kernel.Float] struct {
 	*plan
-	patches []E // [In * taps, columns]
+	patches []E // [In * taps, columns], and a row to spare
 	results []E // [Out, columns]
 	padded  []E // one channel, sampled at the stride
 	kernel.Loan
@@ -15,7 +15,7 @@ type worker[E kernel.Float] struct {
 
 func newWorker[E kernel.Float](p *plan) worker[E] {
 	columns := p.images * p.rows * p.pitch
-	patches, results := p.In*p.taps()*columns, p.Out*columns
+	patches, results := (p.In*p.taps()+1)*columns, p.Out*columns
 	all, loan := kernel.Borrow[E](patches + results + (p.rows+p.halo[0]+1)*p.pitch)
 	clear(all[patches+results:])
 	return worker[E]{p, all[:patches], all[patches:][:results], all[patches+results:], loan}
@@ -35,16 +35,17 @@ const (
 func (w *worker[E]) movePatches(images []E, t tile, d direction) {
 	area, run, columns := w.Image[0]*w.Image[1], t.rows*w.pitch, w.columns(t)
 	for i := range t.images {
-		for c := range w.In {
-			channel := images[(((t.image+i)*w.Groups+t.group)*w.In+c)*area:][:area]
-			patches := w.patches[c*w.taps()*columns+i*run:]
-			if w.halo != [2]int{} {
-				w.moveByPhase(channel, patches, t, d)
-				continue
+		channels := images[((t.image+i)*w.Groups+t.group)*w.In*area:]
+		if w.halo != [2]int{} {
+			for c := range w.In {
+				w.moveByPhase(channels[c*area:][:area], w.patches[c*w.taps()*columns+i*run:], t, d)
 			}
-			for tap := range w.taps() {
-				y, x := tap/w.Kernel[1]*w.Dilation[0], tap%w.Kernel[1]*w.Dilation[1]
-				w.sample(channel, patches[tap*columns:][:run], t.row*w.Stride[0]+y, x, d)
+			continue
+		}
+		for tap := range w.taps() {
+			g := w.grid(t.row*w.Stride[0]+tap/w.Kernel[1]*w.Dilation[0], tap%w.Kernel[1]*w.Dilation[1], t.rows)
+			for c := range w.In {
+				w.sample(channels[c*area:][:area], w.patches[(c*w.taps()+tap)*columns+i*run:][:run], &g, d)
 			}
 		}
 	}
@@ -56,9 +57,9 @@ func (w *worker[E]) moveByPhase(channel, patches []E, t tile, d direction) {
 	run, columns, padded := t.rows*w.pitch, w.columns(t), w.padded[:(t.rows+w.halo[0])*w.pitch]
 	for firstY := range min(w.period[0], w.Kernel[0]) {
 		for firstX := range min(w.period[1], w.Kernel[1]) {
-			top, left := t.row*w.Stride[0]+firstY*w.Dilation[0], firstX*w.Dilation[1]
+			g := w.grid(t.row*w.Stride[0]+firstY*w.Dilation[0], firstX*w.Dilation[1], t.rows+w.halo[0])
 			if d == load {
-				w.sample(channel, padded, top, left, load)
+				w.sample(channel, padded, &g, load)
 			} else {
 				clear(w.padded)
 			}
@@ -73,33 +74,48 @@ func (w *worker[E]) moveByPhase(channel, patches []E, t tile, d direction) {
 				}
 			}
 			if d == store {
-				w.sample(channel, padded, top, left, store)
+				w.sample(channel, padded, &g, store)
 			}
 		}
 	}
 }
 
-// sample fills grid, whose rows are a pitch long, with the pixels of the padded channel that lie a stride apart from (top,
-// left). To store, it adds grid into those pixels.
-func (w *worker[E]) sample(channel, grid []E, top, left int, d direction) {
-	y, x, step := top-w.Padding[0], left-w.Padding[1], w.Stride[1]
-	lo, hi := inside(x, step, w.Image[1], w.pitch)
-	first, last := inside(y, w.Stride[0], w.Image[0], len(grid)/w.pitch)
-	if d == load && (hi-lo)*(last-first) < len(grid) {
-		clear(grid)
+// A grid is the pixels of a padded channel that lie a stride apart, in rows that are a pitch long.
+type grid struct {
+	first, last int // the rows that are not padding
+	lo, hi      int // and the columns
+	pixel       int // of the channel, at (first, lo)
+}
+
+func (p *plan) grid(top, left, rows int) (g grid) {
+	y, x := top-p.Padding[0], left-p.Padding[1]
+	g.first, g.last = inside(y, p.Stride[0], p.Image[0], rows)
+	if g.lo, g.hi = inside(x, p.Stride[1], p.Image[1], p.pitch); g.lo == g.hi || g.first == g.last {
+		return grid{}
 	}
-	if lo == hi || first == last {
+	g.pixel = (y+g.first*p.Stride[0])*p.Image[1] + x + g.lo*p.Stride[1]
+	return g
+}
+
+// sample fills cells from a grid of the channel. To store, it adds the cells into those pixels, and may spoil the cells.
+func (w *worker[E]) sample(channel, cells []E, g *grid, d direction) {
+	pixels, rows, n := channel[g.pixel:], g.last-g.first, g.hi-g.lo
+	if w.keepsRows() && rows > 0 {
+		w.sampleRun(pixels, cells, g, d)
 		return
 	}
+	if d == load && rows*n < len(cells) {
+		clear(cells)
+	}
+	cells, step, down := cells[g.first*w.pitch+g.lo:], w.Stride[1], w.Stride[0]*w.Image[1]
 	if step == 1 && d == load {
-		kernel.CopyRows(grid[first*w.pitch+lo:], w.pitch, channel[(y+first*w.Stride[0])*w.Image[1]+x+lo:], w.Stride[0]*w.Image[1], last-first, hi-lo)
+		kernel.CopyRows(cells, w.pitch, pixels, down, rows, n)
 		return
 	}
-	for row := first; row < last; row++ {
-		cells, pixels := grid[row*w.pitch:][lo:hi], channel[(y+row*w.Stride[0])*w.Image[1]+x+lo*step:]
-		switch {
-		case step == 1 && len(cells) >= 32:
-			kernel.Add(pixels[:len(cells)], pixels[:len(cells)], cells)
+	for row := range rows {
+		switch cells, pixels := cells[row*w.pitch:][:n], pixels[row*down:]; {
+		case step == 1 && n >= 32:
+			kernel.Add(pixels[:n], pixels[:n], cells)
 		case d == load:
 			for i := range cells {
 				cells[i] = pixels[i*step]
@@ -109,6 +125,25 @@ func (w *worker[E]) sample(channel, grid []E, top, left int, d direction) {
 				pixels[i*step] += v
 			}
 		}
+	}
+}
+
+// sampleRun moves all the rows as one run, with zeros in place of the pixels that wrap around from one row to the next.
+func (w *worker[E]) sampleRun(pixels, cells []E, g *grid, d direction) {
+	start, end := g.first*w.pitch+g.lo, (g.last-1)*w.pitch+g.hi
+	run := cells[start:end]
+	if d == load {
+		clear(cells[:start])
+		copy(run, pixels)
+		clear(cells[end:])
+	}
+	for column, pitch := g.hi-g.lo, w.pitch; column < pitch; column++ {
+		for i := column; i < len(run); i += pitch {
+			run[i] = 0
+		}
+	}
+	if d == store {
+		kernel.Add(pixels[:len(run)], pixels[:len(run)], run)
 	}
 }
 
@@ -123,8 +158,20 @@ func inside(start, step, size, count int) (lo, hi int) {
 	return lo, min(max(hi, lo), count)
 }
 
+// matrix returns where a product finds a tile's results: in their tensor, or else in the worker's buffer.
+func (w *worker[E]) matrix(results []E, t tile) kernel.Matrix[E] {
+	if !w.direct() {
+		return kernel.Matrix[E]{Data: w.results, Stride: w.columns(t)}
+	}
+	area := w.Result[0] * w.Result[1]
+	return kernel.Matrix[E]{Data: results[(t.image*w.Groups+t.group)*w.Out*area+t.row*w.pitch:], Stride: area}
+}
+
 // moveResults copies a tile between the results and the worker's buffer, whose extra columns load as zeros.
 func (w *worker[E]) moveResults(results []E, t tile, d direction) {
+	if w.direct() {
+		return
+	}
 	width, buffer := w.Result[1], w.results[:w.Out*w.columns(t)]
 	if d == load && w.pitch > width {
 		clear(buffer)
