@@ -10,10 +10,10 @@ import (
 )
 
 var activationRules = table{
-	"Relu":       each(outputs, func(c *Context) *tensor.Tensor { return backward.ReluGrad(c.g(), c.y()) }),
-	"Sigmoid":    each(outputs, func(c *Context) *tensor.Tensor { return backward.SigmoidGrad(c.g(), c.y()) }),
-	"Gelu":       each(inputs, func(c *Context) *tensor.Tensor { return backward.GeluGrad(c.g(), c.x()) }),
-	"LeakyRelu":  each(inputs, func(c *Context) *tensor.Tensor { return backward.LeakyReluGrad(c.g(), c.x(), c.Attrs()) }),
+	"Relu":       fusedUnary(outputs, func(c *Context) *tensor.Tensor { return backward.ReluGrad(c.g(), c.y()) }),
+	"Sigmoid":    fusedUnary(outputs, func(c *Context) *tensor.Tensor { return backward.SigmoidGrad(c.g(), c.y()) }),
+	"Gelu":       fusedUnary(inputs, func(c *Context) *tensor.Tensor { return backward.GeluGrad(c.g(), c.x()) }),
+	"LeakyRelu":  fusedUnary(inputs, func(c *Context) *tensor.Tensor { return backward.LeakyReluGrad(c.g(), c.x(), c.Attrs()) }),
 	"Softplus":   each(inputs, func(c *Context) *tensor.Tensor { return chain(c.g(), ops.Sigmoid(c.x())) }),
 	"LogSigmoid": each(inputs, func(c *Context) *tensor.Tensor { return chain(c.g(), ops.Sigmoid(ops.Neg(c.x()))) }),
 	"Silu":       each(inputs, func(c *Context) *tensor.Tensor { return chain(c.g(), gated(c.x(), c.x())) }),

@@ -87,6 +87,13 @@ func each(reads engine.Reads, partials ...partial) *engine.Rule {
 	}}
 }
 
+// fusedUnary makes the rule of a unary op whose partial is one element-wise op on the upstream gradient.
+func fusedUnary(reads engine.Reads, p partial) *engine.Rule {
+	rule := each(reads, p)
+	rule.InPlace = true
+	return rule
+}
+
 // upstream is the partial of an input that passes straight through.
 func upstream(c *Context) *tensor.Tensor { return c.g() }
 

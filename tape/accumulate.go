@@ -20,6 +20,9 @@ func (s *sweep) upstream(y *engine.Arg, rule *engine.Rule) *tensor.Tensor {
 	case g == nil || y.Shape.Size <= 1 && !s.scratch.InUse():
 		return g
 	case rule.Builtin && s.unrecorded(s.frame.In) && s.unrecorded(s.frame.Out):
+		if rule.InPlace && !s.slots[y.ID].source {
+			s.scratch.Offer(engine.Header(g))
+		}
 		return engine.Tensor(s.scratch.Import(engine.Header(g)))
 	}
 	return s.export(g)

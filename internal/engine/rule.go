@@ -18,6 +18,10 @@ type Rule struct {
 	// Builtin promises that Gradient keeps no tensor and shows none to a user, so the sweep may recycle what it made.
 	Builtin bool
 
+	// InPlace promises that a built-in rule runs just one op on the upstream gradient, which is element-wise and gives the
+	// result. The sweep may then let that op overwrite the upstream gradient.
+	InPlace bool
+
 	// Hook marks the rule of an identity op that acts on gradients alone. Forward mode passes the tangent through.
 	Hook bool
 }

@@ -8,6 +8,7 @@ type Scope struct {
 	order   uint64
 	ended   atomic.Bool
 	buffers *buffer // guarded by the pool's lock
+	offered *buffer // by a Scratch, for the next result
 
 	loans  *Scope // the scope of the variables' storage that this one has borrowed
 	lender *Scope // the inverse of loans
@@ -39,6 +40,10 @@ func (s *Scope) Inherit(other *Scope) *Scope {
 func (s *Scope) take(bytes int) *buffer {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
+	if b := s.offered; b != nil {
+		s.offered = nil
+		return b
+	}
 	b := s.pool.get(bytes)
 	b.next, s.buffers = s.buffers, b
 	if s.loans == nil {

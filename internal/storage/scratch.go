@@ -1,6 +1,9 @@
 package storage
 
-import "sync"
+import (
+	"sync"
+	"unsafe"
+)
 
 // Scratch is the private scope of one backward sweep, or one run of a trace. The sweep counts its references to each buffer made there, so it
 // knows which it may overwrite or use again. No tensor of it may reach a user or a recorder except through Export.
@@ -85,6 +88,14 @@ func (s *Scratch) Drop(h *Header) {
 
 // Exclusive reports whether the one reference to h's buffer is the caller's.
 func (s *Scratch) Exclusive(h *Header) bool { return s.owns(h) && h.buffer.holds == 1 }
+
+// Offer has the next result that is made in the scope, which must have h's dtype and shape, overwrite h, if the one reference
+// to h's buffer is the caller's. That result must be computed from h element by element.
+func (s *Scratch) Offer(h *Header) {
+	if s.Exclusive(h) && h.data == h.buffer.data && len(h.Bytes()) > int(unsafe.Sizeof(h.inline)) { // a smaller result takes no buffer
+		s.scope.offered = h.buffer
+	}
+}
 
 // Collect frees the buffers made since the last call that nobody holds. Drop and Export call it too, so a new tensor
 // must be held before either.
