@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -60,6 +62,9 @@ func sgd(model any, rate float64, opts ...optim.Option) *train.Trainer {
 }
 
 func TestSteadyStepAllocatesNoStorage(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("under the race detector, a sync.Pool drops the kernels' working memory at random")
+	}
 	const size = 128 // so every matrix takes 64 KiB
 	g := tensor.NewGenerator(1)
 	net := nn.Sequential{dense(g, size, size), nn.NewBatchNorm(size), nn.Dropout{Rate: 0.1}, dense(g, size, size)}
