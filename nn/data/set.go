@@ -21,6 +21,7 @@ import (
 type Set struct {
 	tensors []*tensor.Tensor
 	rows    int
+	picks   []int // if not nil, the set is these rows of the tensors, so that a split or a shard copies no data
 }
 
 // NewSet returns the set of one tensor or more, which have the same size on their first axis.
@@ -39,14 +40,20 @@ func NewSet(tensors ...*tensor.Tensor) (*Set, error) {
 				tensors[0].Shape(), i, t.Shape())
 		}
 	}
-	return &Set{slices.Clone(tensors), tensors[0].Dim(0)}, nil
+	return &Set{tensors: slices.Clone(tensors), rows: tensors[0].Dim(0)}, nil
 }
 
 // Len returns the number of rows.
 func (s *Set) Len() int { return s.rows }
 
 // Tensors returns the set's tensors, in the order that NewSet was given them.
-func (s *Set) Tensors() []*tensor.Tensor { return slices.Clone(s.tensors) }
+// A set from [Set.Split] or [Set.Shard] shares its parent's data, and copies its rows out at each call.
+func (s *Set) Tensors() []*tensor.Tensor {
+	if s.picks == nil {
+		return slices.Clone(s.tensors)
+	}
+	return s.gather(s.picks)
+}
 
 // Split holds out a fraction of the rows, chosen by a seed, to validate or test on. The count is rounded to the nearest,
 // but a fraction between 0 and 1 leaves neither part empty if there are two rows. Each part keeps its rows in order.
@@ -94,19 +101,19 @@ type BatchOptions struct {
 func (s *Set) Batches(o BatchOptions) iter.Seq[[]*tensor.Tensor] {
 	size, count := s.cut("Batches", o)
 	return func(yield func([]*tensor.Tensor) bool) {
-		var order []int
+		picks := s.picks
 		if o.Shuffle {
-			order = permutation(s.rows, forEpoch, o.Seed, o.Epoch)
+			picks = s.take(permutation(s.rows, forEpoch, o.Seed, o.Epoch)).picks
 		}
 		for i := o.Skip; i < count; i++ {
 			start, stop := i*size, min((i+1)*size, s.rows)
-			var batch *Set
-			if o.Shuffle {
-				batch = s.take(order[start:stop])
+			var batch []*tensor.Tensor
+			if picks != nil {
+				batch = s.gather(picks[start:stop])
 			} else {
-				batch = s.each(stop-start, func(t *tensor.Tensor) *tensor.Tensor { return ops.Slice(t, 0, start, stop) })
+				batch = s.each(func(t *tensor.Tensor) *tensor.Tensor { return ops.Slice(t, 0, start, stop) })
 			}
-			if !yield(batch.tensors) {
+			if !yield(batch) {
 				return
 			}
 		}
@@ -135,18 +142,27 @@ func (s *Set) cut(op string, o BatchOptions) (size, count int) {
 
 func ceilDiv(a, b int) int { return a/b + min(a%b, 1) }
 
-// take returns a copy of some rows.
+// take returns the set of some of s's rows.
 func (s *Set) take(rows []int) *Set {
-	indices := tensor.Vector(rows...)
-	return s.each(len(rows), func(t *tensor.Tensor) *tensor.Tensor { return ops.Gather(t, indices, 0) })
+	picks := append([]int{}, rows...)
+	for i := 0; s.picks != nil && i < len(picks); i++ {
+		picks[i] = s.picks[picks[i]]
+	}
+	return &Set{s.tensors, len(picks), picks}
 }
 
-func (s *Set) each(rows int, f func(*tensor.Tensor) *tensor.Tensor) *Set {
-	tensors := make([]*tensor.Tensor, len(s.tensors))
+// gather returns a copy of some rows of the tensors.
+func (s *Set) gather(picks []int) []*tensor.Tensor {
+	indices := tensor.Vector(picks...)
+	return s.each(func(t *tensor.Tensor) *tensor.Tensor { return ops.Gather(t, indices, 0) })
+}
+
+func (s *Set) each(f func(*tensor.Tensor) *tensor.Tensor) []*tensor.Tensor {
+	results := make([]*tensor.Tensor, len(s.tensors))
 	for i, t := range s.tensors {
-		tensors[i] = f(t)
+		results[i] = f(t)
 	}
-	return &Set{tensors, rows}
+	return results
 }
 
 // The purposes of a permutation, which keep one seed from giving a split and an epoch the same order.

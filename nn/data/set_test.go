@@ -118,3 +118,23 @@ func TestSetRefusesMisuse(t *testing.T) {
 	filetest.Refused(t, tensor.Try(func() { set.Shard(2, 2) }), "Shard", "out of range")
 	filetest.Refused(t, tensor.Try(func() { set.Batches(data.BatchOptions{Size: -1}) }), "Batches", "negative")
 }
+
+func TestAShardOfAShardHasTheRightRows(t *testing.T) {
+	set, err := data.NewSet(tensor.Range(tensor.Int64, 0, 12, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	part, want := set.Shard(1, 2).Shard(0, 2), []int{1, 5, 9}
+	if got := tensor.Values[int](part.Tensors()[0]); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	for _, shuffle := range []bool{false, true} {
+		var got []int
+		for batch := range part.Batches(data.BatchOptions{Size: 2, Shuffle: shuffle}) {
+			got = append(got, tensor.Values[int](batch[0])...)
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("shuffle %t: got %v, want %v", shuffle, got, want)
+		}
+	}
+}
