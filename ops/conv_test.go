@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gradtape/gradtape/internal/errtest"
+	"github.com/gradtape/gradtape/checker"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
@@ -167,5 +168,19 @@ func BenchmarkConv2D(b *testing.B) {
 			}
 			b.ReportMetric(float64(flops)*float64(b.N)/b.Elapsed().Seconds()/1e9, "GFLOP/s")
 		})
+	}
+}
+
+func TestOutputPaddingOfAStrideOrMore(t *testing.T) {
+	gen, o := tensor.NewGenerator(1), ops.ConvTranspose2DOptions{Dilation: [2]int{3, 2}, OutputPadding: [2]int{2, 1}}
+	f := func(x, weight *tensor.Tensor) *tensor.Tensor { return ops.Square(ops.ConvTranspose2D(x, weight, nil, o)) }
+	inputs := []*tensor.Tensor{gen.Normal(tensor.Float64, 0, 1, 1, 2, 2, 3), gen.Normal(tensor.Float64, 0, 1, 2, 1, 2, 2)}
+	checker.Assert(t, f, inputs, checker.Order(2))
+}
+
+func TestAvgPool2DOfAWholeImage(t *testing.T) {
+	y := ops.AvgPool2D(tensor.New([]float64{1, 2, 3, 4, 5, 9}, 1, 2, 1, 3), ops.Pool2DOptions{Window: [2]int{1, 3}})
+	if got := fmt.Sprint(y.Shape(), tensor.Values[float64](y)); got != "[1 2 1 1] [2 6]" {
+		t.Errorf("got %s", got)
 	}
 }
