@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/checker"
+	"github.com/gradtape/gradtape/internal/errtest"
 	"github.com/gradtape/gradtape/ops"
 	"github.com/gradtape/gradtape/tape"
 	"github.com/gradtape/gradtape/tensor"
@@ -173,7 +173,9 @@ func BenchmarkConv2D(b *testing.B) {
 
 func TestOutputPaddingOfAStrideOrMore(t *testing.T) {
 	gen, o := tensor.NewGenerator(1), ops.ConvTranspose2DOptions{Dilation: [2]int{3, 2}, OutputPadding: [2]int{2, 1}}
-	f := func(x, weight *tensor.Tensor) *tensor.Tensor { return ops.Square(ops.ConvTranspose2D(x, weight, nil, o)) }
+	f := func(x, weight *tensor.Tensor) *tensor.Tensor {
+		return ops.Square(ops.ConvTranspose2D(x, weight, nil, o))
+	}
 	inputs := []*tensor.Tensor{gen.Normal(tensor.Float64, 0, 1, 1, 2, 2, 3), gen.Normal(tensor.Float64, 0, 1, 2, 1, 2, 2)}
 	checker.Assert(t, f, inputs, checker.Order(2))
 }
