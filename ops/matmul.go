@@ -126,7 +126,7 @@ func products[E any](gemm func(kernel.Product[E]), y, a, b, bias *tensor.Tensor,
 		return
 	}
 	first, dims := p, engine.Dims(y)
-	kernel.Parallel(batches, 1+threadWork/max(p.M*p.N*p.K, 1), func(lo, hi int) {
+	kernel.Balanced(batches, 1+threadWork/max(p.M*p.N*p.K, 1), func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			p := first
 			p.A.Data = p.A.Data[batchOf(i, dims, engine.Dims(a))*p.M*p.K:]

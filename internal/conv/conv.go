@@ -20,7 +20,7 @@ func Forward[E kernel.Float](g Geometry, results, images, weight, bias []E) {
 		}
 		weight, depth = extended, depth+1
 	}
-	kernel.Parallel(p.tasks(), p.grain(), func(lo, hi int) {
+	kernel.Balanced(p.tasks(), p.grain(), func(lo, hi int) {
 		w := newWorker[E](p)
 		defer w.GiveBack()
 		p.eachTile(lo, hi, func(t tile) {
@@ -53,7 +53,7 @@ func Transposed[E kernel.Float](g Geometry, images, results, weight, bias []E) {
 		return
 	}
 	p := newPlan(g, !kernel.AllFinite(weight)) // the extra columns hold zeros, which an infinity would turn into NaN
-	kernel.Parallel(p.tasks(), p.grain(), func(lo, hi int) {
+	kernel.Balanced(p.tasks(), p.grain(), func(lo, hi int) {
 		w := newWorker[E](p)
 		defer w.GiveBack()
 		p.eachTile(lo, hi, func(t tile) {

@@ -16,7 +16,7 @@ type worker[E kernel.Float] struct {
 func newWorker[E kernel.Float](p *plan) worker[E] {
 	columns := p.images * p.rows * p.pitch
 	patches, results := (p.In*p.taps()+1)*columns, p.Out*columns
-	all, loan := kernel.Borrow[E](patches + results + (p.rows+p.halo[0]+1)*p.pitch)
+	all, loan := kernel.BorrowForRange[E](patches + results + (p.rows+p.halo[0]+1)*p.pitch)
 	clear(all[patches+results:])
 	return worker[E]{p, all[:patches], all[patches:][:results], all[patches+results:], loan}
 }

@@ -10,7 +10,7 @@ const poolGrain = 1 << 13
 func MaxPool[E kernel.Float](w Window, image, result [2]int, results []E, places []int32, images []E) {
 	area, size := image[0]*image[1], result[0]*result[1]
 	halves := w.Kernel == [2]int{2, 2} && w.Stride == w.Kernel && w.Padding == [2]int{}
-	kernel.Parallel(len(results)/size, 1+poolGrain/area, func(lo, hi int) {
+	kernel.Balanced(len(results)/size, 1+poolGrain/area, func(lo, hi int) {
 		for c := lo; c < hi; c++ {
 			// These reach to the end of this thread's share, so Halve has slack in the channels that are still to come.
 			pixels, best, at := images[c*area:hi*area], results[c*size:hi*size], places[c*size:hi*size]
@@ -52,7 +52,7 @@ func maxPool[E kernel.Float](w Window, image, result [2]int, results []E, places
 // Unpool is the transpose of [MaxPool]: it sets each channel of images to zeros, with its results added in at their places.
 func Unpool[E kernel.Float](channels int, images, results []E, places []int32) {
 	area, size := len(images)/channels, len(results)/channels
-	kernel.Parallel(channels, 1+poolGrain/area, func(lo, hi int) {
+	kernel.Balanced(channels, 1+poolGrain/area, func(lo, hi int) {
 		for c := lo; c < hi; c++ {
 			channel, values := images[c*area:][:area], results[c*size:][:size]
 			clear(channel)

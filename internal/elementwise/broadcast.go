@@ -39,7 +39,7 @@ func Broadcast(loop *engine.Loop, out *storage.Header, operands ...*storage.Head
 		return
 	}
 	shared := w
-	kernel.Parallel(out.Shape.Size, grain, shared.run)
+	kernel.Balanced(out.Shape.Size, grain, shared.run)
 }
 
 type walk struct {

@@ -80,13 +80,13 @@ type attentionBlock[E Float] struct {
 // eachBlock calls f on every block of queries. The blocks of one head come on one thread, the last first.
 func (p *Attention[E]) eachBlock(summed Heads[E], depth int, f func(b *attentionBlock[E])) {
 	work := int64(p.Queries) * int64(p.Keys) * int64(p.Depth+p.ValueDepth)
-	Parallel(p.Examples*p.Heads, int(1+(1<<16)/work), func(lo, hi int) {
+	Balanced(p.Examples*p.Heads, int(1+(1<<16)/work), func(lo, hi int) {
 		width := p.blockWidth()
 		size, blocks := p.Keys*width, ceilDiv(p.Queries, width)
-		room := borrow[E](2*size + max(p.Depth, p.ValueDepth)*width)
-		defer room.giveBack()
+		room, loan := borrow[E](forRange, 2*size+max(p.Depth, p.ValueDepth)*width)
+		defer loan.GiveBack()
 		b := &attentionBlock[E]{
-			Attention: p, width: width, weights: room.data[:size], dWeights: room.data[size : 2*size], columns: room.data[2*size:],
+			Attention: p, width: width, weights: room[:size], dWeights: room[size : 2*size], columns: room[2*size:],
 			summed: newFactor[E](p.Keys, depth, blocks, width),
 		}
 		defer b.summed.release()

@@ -27,7 +27,7 @@ func (p *ChannelNorm[E]) eachSet(dst []E, f func(s runSet)) {
 	if p.Groups > 0 {
 		sets, runs, step, apart = p.Batch*p.Groups, channels/p.Groups, 1, channels/p.Groups
 	}
-	Parallel(sets, 1+2*softmaxBlock/(runs*p.Run), func(lo, hi int) {
+	Balanced(sets, 1+2*softmaxBlock/(runs*p.Run), func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			s := runSet{first: i * apart, step: step, end: i*apart + runs*step, count: float64(runs * p.Run)}
 			var sum, squares float64
@@ -61,10 +61,10 @@ func (p ChannelNorm[E]) Forward(y, bias []E) {
 // Backward sets the gradients of X, Weight and the bias, given g, that of the result.
 func (p ChannelNorm[E]) Backward(dx, dWeight, dBias, g []E) {
 	channels := len(p.Weight)
-	room := borrow[E](2 * p.Batch * channels)
-	defer room.giveBack()
-	clear(room.data)
-	byWeight, byBias := room.data[:p.Batch*channels], room.data[p.Batch*channels:] // each run's share
+	room, loan := Borrow[E](2 * p.Batch * channels)
+	defer loan.GiveBack()
+	clear(room)
+	byWeight, byBias := room[:p.Batch*channels], room[p.Batch*channels:] // each run's share
 	p.eachSet(dx, func(s runSet) {
 		var level, along float64
 		for r := s.first; r < s.end; r += s.step {

@@ -4,8 +4,9 @@ package kernel
 type factor[E Float] struct {
 	b      Matrix[E]
 	k, n   int
-	panels *room[E] // nil if packing would not pay
-	panel  int      // the distance between them
+	panels []E // nil if packing would not pay
+	panel  int // the distance between them
+	loan   Loan
 }
 
 // newFactor makes room for a factor of k × n, in so many products of so many rows.
@@ -13,7 +14,7 @@ func newFactor[E Float](k, n, products, rows int) factor[E] {
 	f, width := factor[E]{k: k, n: n}, panelWidth[E]()
 	if tileBytes[active] != 0 && products > 1 && rows > thin && k > 0 {
 		f.panel = k*width + lineBytes/sizeOf[E]()
-		f.panels = borrow[E](ceilDiv(n, width) * f.panel)
+		f.panels, f.loan = borrow[E](forFactor, ceilDiv(n, width)*f.panel)
 	}
 	return f
 }
@@ -22,15 +23,11 @@ func newFactor[E Float](k, n, products, rows int) factor[E] {
 func (f *factor[E]) set(b Matrix[E]) {
 	if f.b = b; f.panels != nil {
 		_ = b.from(f.k-1, f.n-1)[0] // assembly checks no bounds
-		packPanels(f.panels.data, f.panel, b.Data, &b, f.k, f.n)
+		packPanels(f.panels, f.panel, b.Data, &b, f.k, f.n)
 	}
 }
 
-func (f *factor[E]) release() {
-	if f.panels != nil {
-		f.panels.giveBack()
-	}
-}
+func (f *factor[E]) release() { f.loan.GiveBack() }
 
 // multiply computes p, with the factor's first p.K rows in place of B, and no bias.
 func (f *factor[E]) multiply(p Product[E]) {
@@ -45,6 +42,6 @@ func (f *factor[E]) multiply(p Product[E]) {
 	_, _ = p.A.from(p.M-1, p.K-1)[0], p.C[(p.M-1)*p.StrideC+p.N-1]
 	rowA, stepA := p.A.steps()
 	for j := 0; j < p.N; j += width { // each panel is fetched once, and stays in the cache for all the rows
-		blockVec(p.M, min(width, p.N-j), p.K, p.A.Data, rowA, stepA, f.panels.data[j/width*f.panel:], width, f.panel, p.C[j:], p.StrideC, nil, accumulate)
+		blockVec(p.M, min(width, p.N-j), p.K, p.A.Data, rowA, stepA, f.panels[j/width*f.panel:], width, f.panel, p.C[j:], p.StrideC, nil, accumulate)
 	}
 }

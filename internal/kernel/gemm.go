@@ -1,13 +1,7 @@
 package kernel
 
-import "sync"
-
-const (
-	// gemmGrain is the least work that pays for a thread, in multiply-adds times the bytes of an element.
-	gemmGrain = 512 << 10
-	// gemmPiece is the work beyond which a thread's share is cut up further, so that a slow thread can take less.
-	gemmPiece = 256 << 20
-)
+// gemmGrain is the least work that pays for a thread, in multiply-adds times the bytes of an element.
+const gemmGrain = 512 << 10
 
 // Gemm computes a product. C overlaps no operand.
 func Gemm[E Float](p Product[E]) {
@@ -22,28 +16,22 @@ func Gemm[E Float](p Product[E]) {
 	}
 	// A thin product takes as long as its operands take to read.
 	work := int64(max(p.M, 4)) * int64(max(p.N, 4)) * int64(p.K) * int64(sizeOf[E]())
-	if p.Serial || work < 2*gemmGrain {
-		gemmSerial(&p)
-		return
+	threads := 1
+	if !p.Serial && work >= 2*gemmGrain {
+		threads = int(min(int64(Threads()), work/gemmGrain))
 	}
-	threads := int(min(int64(Threads()), work/gemmGrain))
-	if threads == 1 {
-		gemmSerial(&p)
-		return
-	}
-	if isDeep(&p, threads) {
+	switch {
+	case threads == 1:
+		gemmSerial(&p, nil)
+	case isDeep(&p, threads):
 		gemmDeep(&p, threads)
-		return
+	default:
+		g := spare[grid[E], E](&grids)
+		g.Product = p
+		g.cut(threads)
+		share(job{parts: g.rows * g.cols, own: g})
+		retire[grid[E], E](&grids, g)
 	}
-	g, ok := grids[sizeOf[E]()/8].Get().(*grid[E])
-	if !ok {
-		g = new(grid[E])
-	}
-	g.Product = p
-	g.cut(threads * int(min(4, 1+work/gemmPiece/int64(threads))))
-	share(job{g, g.rows * g.cols, g.rows * g.cols}, threads)
-	g.Product = Product[E]{}
-	grids[sizeOf[E]()/8].Put(g)
 }
 
 // A grid shares a product out as rectangles of C. Threads write nothing in common, and so need not wait for one another.
@@ -52,7 +40,7 @@ type grid[E Float] struct {
 	rows, cols int
 }
 
-var grids [2]sync.Pool // for float32 and float64
+var grids spares
 
 // cut chooses the grid of at most the given number of cells in which a cell takes the least time.
 func (g *grid[E]) cut(cells int) {
@@ -71,14 +59,11 @@ func (g *grid[E]) cut(cells int) {
 	}
 }
 
-// Run computes cells.
-func (g *grid[E]) Run(lo, hi int) {
-	for cell := lo; cell < hi; cell++ {
-		i, m := span(g.M, 1, cell%g.rows, g.rows)
-		j, n := span(g.N, panelWidth[E](), cell/g.rows, g.cols)
-		p := g.part(i, m, j, n)
-		gemmSerial(&p)
-	}
+func (g *grid[E]) runPart(cell int, b *backlog) {
+	i, m := span(g.M, 1, cell%g.rows, g.rows)
+	j, n := span(g.N, panelWidth[E](), cell/g.rows, g.cols)
+	p := g.part(i, m, j, n)
+	gemmSerial(&p, b)
 }
 
 // span returns one of several nearly equal parts of [0, n) that start at multiples of unit.

@@ -1,7 +1,5 @@
 package kernel
 
-import "sync"
-
 // A stack shares a product out as layers of K: each thread makes all of C from its own, and then they are added up. Where
 // K is long and C is small, as for a weight's gradient, that beats a [grid]. No two threads read or pack the same operand,
 // and each reads the examples that it has just worked on.
@@ -11,7 +9,7 @@ type stack[E Float] struct {
 	partials []E // each layer's share of C but the first's, which goes straight there
 }
 
-var stacks [2]sync.Pool // for float32 and float64
+var stacks spares
 
 // isDeep reports whether a product is better shared among so many threads as a stack.
 func isDeep[E Float](p *Product[E], threads int) bool {
@@ -24,37 +22,28 @@ func isDeep[E Float](p *Product[E], threads int) bool {
 }
 
 func gemmDeep[E Float](p *Product[E], threads int) {
-	s, ok := stacks[sizeOf[E]()/8].Get().(*stack[E])
-	if !ok {
-		s = new(stack[E])
-	}
-	room := borrow[E]((threads - 1) * p.M * p.N)
-	defer room.giveBack()
-	*s = stack[E]{*p, threads, room.data}
-	share(job{s, threads, threads}, threads)
-	ParallelTask(p.M, 1+(1<<13)/p.N, (*stackSum[E])(s))
-	*s = stack[E]{}
-	stacks[sizeOf[E]()/8].Put(s)
+	s := spare[stack[E], E](&stacks)
+	partials, loan := borrow[E](forPartials, (threads-1)*p.M*p.N)
+	defer loan.GiveBack()
+	*s = stack[E]{*p, threads, partials}
+	share(job{parts: threads, own: s})
+	shareOut(s, p.M, 1+(1<<13)/p.N, 1)
+	retire[stack[E], E](&stacks, s)
 }
 
-// Run computes layers.
-func (s *stack[E]) Run(lo, hi int) {
-	for layer := lo; layer < hi; layer++ {
-		p, k := s.Product, 0
-		k, p.K = span(s.K, 1, layer, s.layers)
-		p.A.Data, p.B.Data = s.A.from(0, k), s.B.from(k, 0)
-		if layer > 0 {
-			p.C, p.StrideC, p.Bias, p.Accumulate = s.partials[(layer-1)*s.M*s.N:], s.N, nil, false
-		}
-		gemmSerial(&p)
+// runPart computes a layer.
+func (s *stack[E]) runPart(layer int, b *backlog) {
+	p, k := s.Product, 0
+	k, p.K = span(s.K, 1, layer, s.layers)
+	p.A.Data, p.B.Data = s.A.from(0, k), s.B.from(k, 0)
+	if layer > 0 {
+		p.C, p.StrideC, p.Bias, p.Accumulate = s.partials[(layer-1)*s.M*s.N:], s.N, nil, false
 	}
+	gemmSerial(&p, b)
 }
 
-// A stackSum is a stack whose layers have been computed.
-type stackSum[E Float] stack[E]
-
-// Run finishes rows of C.
-func (s *stackSum[E]) Run(lo, hi int) {
+// run adds the layers up, in some rows of C.
+func (s *stack[E]) run(lo, hi int) {
 	for i := lo; i < hi; i++ {
 		row := s.C[i*s.StrideC:][:s.N]
 		for at := i * s.N; at < len(s.partials); at += s.M * s.N {

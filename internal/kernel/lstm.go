@@ -37,9 +37,9 @@ func (p *LSTM[E]) share(f func(lo, hi, steps int, gates []E)) {
 		for row := lo; row < hi; row++ {
 			steps = max(steps, p.length(row))
 		}
-		room := borrow[E]((hi - lo) * 4 * p.Hidden)
-		defer room.giveBack()
-		f(lo, hi, steps, room.data)
+		room, loan := borrow[E](forRange, (hi-lo)*4*p.Hidden)
+		defer loan.GiveBack()
+		f(lo, hi, steps, room)
 	})
 }
 
@@ -73,9 +73,8 @@ func (p *LSTM[E]) Forward(h, c, inputs []E) {
 // gradients of the last state into those of the first.
 func (p *LSTM[E]) Backward(dInputs, dWeight, dh, dc, g []E) {
 	n := p.Hidden
-	room := borrow[E](len(p.Outputs))
-	defer room.giveBack()
-	before := room.data // the h that each step started from
+	before, loan := Borrow[E](len(p.Outputs)) // the h that each step started from
+	defer loan.GiveBack()
 	weight := newFactor[E](4*n, n, p.Time, p.Batch)
 	defer weight.release()
 	weight.set(Matrix[E]{Data: p.Weight, Stride: n})

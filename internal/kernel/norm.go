@@ -60,16 +60,16 @@ func (p Norm[E]) Backward(dx, dWeight, dBias, g []E) {
 	}
 	rows := len(g) / n
 	blocks := (rows + normBlock - 1) / normBlock
-	room := borrow[E](blocks * 3 * n)
-	defer room.giveBack()
-	Parallel(blocks, 1+softmaxBlock/(normBlock*n), func(lo, hi int) {
+	room, loan := Borrow[E](blocks * 3 * n)
+	defer loan.GiveBack()
+	Balanced(blocks, 1+softmaxBlock/(normBlock*n), func(lo, hi int) {
 		for block := lo; block < hi; block++ {
 			from, to := block*normBlock*n, min((block+1)*normBlock, rows)*n
-			p.backwardBlock(dx[from:to], g[from:to], p.X[from:to], room.data[block*3*n:][:3*n])
+			p.backwardBlock(dx[from:to], g[from:to], p.X[from:to], room[block*3*n:][:3*n])
 		}
 	})
-	SumRows(dWeight, room.data, blocks, 3*n)
-	SumRows(dBias, room.data[n:], blocks, 3*n)
+	SumRows(dWeight, room, blocks, 3*n)
+	SumRows(dBias, room[n:], blocks, 3*n)
 }
 
 // backwardBlock sets some rows of dx. It sets the first two rows of sums to their share of the weight's and the bias's

@@ -106,8 +106,8 @@ func TestParallelParksAndWakes(t *testing.T) {
 				time.Sleep(time.Millisecond)
 			}
 		})
-		for _, w := range pool.workers {
-			for !w.asleep.Load() {
+		for _, worker := range pool.threads[1:] {
+			for !worker.owner.asleep.Load() {
 				time.Sleep(time.Millisecond)
 			}
 		}
@@ -118,18 +118,19 @@ func TestShareKeepsToItsThreads(t *testing.T) {
 	withThreads(t, 4)
 	bounds(4, 1) // starts more workers than may help
 	var running atomic.Int32
-	share(job{taskFunc(func(int, int) {
+	defer SetMaxThreads(SetMaxThreads(2))
+	Balanced(16, 1, func(int, int) {
 		if n := running.Add(1); n > 2 {
-			t.Errorf("%d parts ran at once", n)
+			t.Errorf("%d ranges ran at once", n)
 		}
 		time.Sleep(100 * time.Microsecond)
 		running.Add(-1)
-	}), 16, 16}, 2)
+	})
 }
 
 func TestShareAllocatesNothing(t *testing.T) {
-	j := job{taskFunc(func(int, int) {}), 2, 2}
-	if n := testing.AllocsPerRun(100, func() { share(j, 2) }); n != 0 {
+	j := job{parts: 2, whole: ranges{taskFunc(func(int, int) {}), 0, 16, 4}}
+	if n := testing.AllocsPerRun(100, func() { share(j) }); n != 0 {
 		t.Errorf("%v allocations a job", n)
 	}
 }

@@ -62,10 +62,10 @@ func SumRows[E Float](dst, x []E, rows, stride int) {
 		sumRowsPairwise(dst, x, rows, stride, nil)
 		return
 	}
-	spare := borrow[E](min(width, len(dst)) * bits.Len(uint(rows/rowsRun)))
-	defer spare.giveBack()
+	room, loan := borrow[E](forPartials, min(width, len(dst))*bits.Len(uint(rows/rowsRun)))
+	defer loan.GiveBack()
 	for j := 0; j < len(dst); j += width {
-		sumRowsPairwise(dst[j:min(j+width, len(dst))], x[j:], rows, stride, spare.data)
+		sumRowsPairwise(dst[j:min(j+width, len(dst))], x[j:], rows, stride, room)
 	}
 }
 

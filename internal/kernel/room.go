@@ -5,33 +5,68 @@ import (
 	"unsafe"
 )
 
-// A room is working memory that a kernel borrows for the length of a call. It starts on a cache line, and its contents
-// are undefined.
-type room[E Float] struct{ data []E }
+// A purpose is one use of working memory. Each has a pool of its own, so that nested loans do not swap their memory from
+// one call to the next, and a thread finds its own still in cache.
+type purpose int
 
-var rooms [2]sync.Pool // for float32 and float64
+const (
+	forOperation purpose = iota // held while threads share an op
+	forRange                    // held by one thread, while it runs a range
+	forFactor                   // the operand of many products
+	forPartials                 // partial sums
+	forPanels                   // a product's packed right operand
+	forStrips                   // some rows of its left operand
+	purposes
+)
 
-func borrow[E Float](n int) *room[E] {
-	r, _ := rooms[sizeOf[E]()/8].Get().(*room[E])
-	if r == nil || cap(r.data) < n {
-		data := make([]E, n+lineBytes/sizeOf[E]())
-		skip := int(-uintptr(unsafe.Pointer(&data[0])) % lineBytes)
-		r = &room[E]{data[skip/sizeOf[E]():]}
-	}
-	r.data = r.data[:n]
-	return r
+var rooms [purposes]sync.Pool
+
+// A room is working memory that starts on a cache line.
+type room struct {
+	words   []uint64
+	purpose purpose
 }
 
-func (r *room[E]) giveBack() { rooms[sizeOf[E]()/8].Put(r) }
-
-// A Loan is working memory that another package has borrowed.
-type Loan struct{ room *room[float64] }
+// A Loan is working memory that has been borrowed for the length of a call.
+type Loan struct{ room *room }
 
 // Borrow returns n undefined elements of a type that holds no pointer, to use until the loan is given back.
-func Borrow[E any](n int) ([]E, Loan) {
-	r := borrow[float64]((n*sizeOf[E]() + 7) / 8)
-	return unsafe.Slice((*E)(unsafe.Pointer(unsafe.SliceData(r.data))), n), Loan{r}
+func Borrow[E any](n int) ([]E, Loan) { return borrow[E](forOperation, n) }
+
+// BorrowForRange is [Borrow] for the function that [Parallel] or [Balanced] calls.
+func BorrowForRange[E any](n int) ([]E, Loan) { return borrow[E](forRange, n) }
+
+func borrow[E any](p purpose, n int) ([]E, Loan) {
+	const wordBytes = 8
+	r, _ := rooms[p].Get().(*room)
+	if words := ceilDiv(n*sizeOf[E](), wordBytes); r == nil || len(r.words) < words {
+		all := make([]uint64, words+lineBytes/wordBytes)
+		r = &room{all[-uintptr(unsafe.Pointer(&all[0]))%lineBytes/wordBytes:], p}
+	}
+	return unsafe.Slice(first[E](r.words), n), Loan{r}
 }
 
-// GiveBack ends the loan.
-func (l Loan) GiveBack() { l.room.giveBack() }
+// GiveBack ends the loan. The zero Loan has nothing to give.
+func (l Loan) GiveBack() {
+	if l.room != nil {
+		rooms[l.room.purpose].Put(l.room)
+	}
+}
+
+// spares keeps values of a type that is generic in a float, so that a steady step does not allocate them.
+type spares [2]sync.Pool // for float32 and float64
+
+// spare returns a zero T, whose elements are E's.
+func spare[T any, E Float](s *spares) *T {
+	if t, ok := s[sizeOf[E]()/8].Get().(*T); ok {
+		return t
+	}
+	return new(T)
+}
+
+// retire keeps t for the next call of spare.
+func retire[T any, E Float](s *spares, t *T) {
+	var zero T
+	*t = zero
+	s[sizeOf[E]()/8].Put(t)
+}

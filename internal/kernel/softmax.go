@@ -19,7 +19,7 @@ func eachRowBlock(size, n int, f func(lo, hi int)) {
 		return
 	}
 	rows := min(max(softmaxBlock/n, 1), blockRows)
-	Parallel(size/n, 1+2*softmaxBlock/(n+16), func(lo, hi int) { // a row costs as much as 16 more elements
+	Balanced(size/n, 1+2*softmaxBlock/(n+16), func(lo, hi int) { // a row costs as much as 16 more elements
 		for ; lo < hi; lo += rows {
 			f(lo*n, min(lo+rows, hi)*n)
 		}
@@ -111,9 +111,9 @@ func CrossEntropy[E Float](dst, logits []E, labels []int64, n int) {
 		clear(dst)
 	}
 	eachRowBlock(len(logits), n, func(lo, hi int) {
-		room := borrow[E](hi - lo)
-		defer room.giveBack()
-		shifts, totals := exponentials(room.data, logits[lo:hi], n)
+		room, loan := borrow[E](forRange, hi-lo)
+		defer loan.GiveBack()
+		shifts, totals := exponentials(room, logits[lo:hi], n)
 		Log(totals[:], totals[:])
 		for i, label := range labels[lo/n : hi/n] {
 			var loss E

@@ -57,7 +57,7 @@ func (b Batch) each(f func(i int, m matrix)) {
 	if len(b.data) == 0 {
 		return
 	}
-	kernel.Parallel(b.count, 1+threadWork/(b.rows*b.cols)/min(b.rows, b.cols), func(lo, hi int) {
+	kernel.Balanced(b.count, 1+threadWork/(b.rows*b.cols)/min(b.rows, b.cols), func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			f(i, b.at(i))
 		}

@@ -55,7 +55,7 @@ func (g *grid) each(lo, hi int, f func(*piece)) {
 
 // norm returns the joint norm of the gradients, or an error that names one that is not finite.
 func (g *grid) norm() (norm, error) {
-	kernel.Parallel(len(g.blocks), threadBlocks, g.measure)
+	kernel.Balanced(len(g.blocks), threadBlocks, g.measure)
 	quick := norm{scale: 1}
 	g.each(0, len(g.blocks), func(p *piece) { quick.squares += p.squares })
 	if isAmount(quick.squares) {
@@ -74,7 +74,7 @@ func (g *grid) norm() (norm, error) {
 }
 
 func (g *grid) blend(share float64) {
-	kernel.Parallel(len(g.blocks), threadBlocks, func(lo, hi int) {
+	kernel.Balanced(len(g.blocks), threadBlocks, func(lo, hi int) {
 		for _, block := range g.blocks[lo:hi] {
 			for i := range block {
 				either(&block[i], blend[float32], blend[float64], share)
@@ -101,7 +101,7 @@ func (g *grid) updateFrom(slots []*slot) {
 			return
 		}
 	}
-	kernel.Parallel(len(g.blocks), threadBlocks, g.updating)
+	kernel.Balanced(len(g.blocks), threadBlocks, g.updating)
 }
 
 // A norm is scale × √squares, which may be more than a float64 holds.
