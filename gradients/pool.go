@@ -7,7 +7,9 @@ import (
 )
 
 var poolRules = table{
-	"MaxPool2D": each(indices, func(c *Context) *tensor.Tensor { return backward.MaxPool2DGrad(c.g(), c.Output(1), c.dims(0)) }),
+	"MaxPool2D": each(indices, func(c *Context) *tensor.Tensor {
+		return backward.MaxPool2DGrad(c.g(), c.Output(1), c.dims(0), c.Attrs())
+	}),
 	"MaxPool2DGrad": each(indices, func(c *Context) *tensor.Tensor {
 		return ops.Reshape(ops.TakeAlongAxis(byChannel(c.g()), byChannel(c.Input(1)), 1), c.dims(0)...)
 	}, nil),

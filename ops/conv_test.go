@@ -78,6 +78,30 @@ func TestConv2DMatchesItsDefinition(t *testing.T) {
 		o := ops.Conv2DOptions{Stride: [2]int{stride, stride}, Padding: [2]int{1, 1}, Dilation: [2]int{1, 1}, Groups: 1}
 		checkConv(t, gen.Normal(tensor.Float64, 0, 1, stride, 12, 67, 70), gen.Normal(tensor.Float64, 0, 1, 2, 12, 3, 3), o)
 	}
+	for range 40 { // tall enough for taps to share their patches, with channels on both sides of filling a tile
+		o := ops.Conv2DOptions{Groups: 1 + r.IntN(2)}
+		x, weight := []int{1 + r.IntN(2), 0, 40 + r.IntN(50), 20 + r.IntN(20)}, []int{o.Groups * (1 + r.IntN(9)), 1 + r.IntN(9), 2 + r.IntN(5), 1 + r.IntN(3)}
+		x[1] = o.Groups * weight[1]
+		for axis := range 2 {
+			o.Stride[axis], o.Padding[axis], o.Dilation[axis] = 1+r.IntN(3), r.IntN(6), 1+r.IntN(3)
+		}
+		checkConv(t, gen.Normal(tensor.Float64, 0, 1, x...), gen.Normal(tensor.Float64, 0, 1, weight...), o)
+	}
+}
+
+func TestConvolutionsAddTheirBiasInEveryBand(t *testing.T) {
+	gen := tensor.NewGenerator(1)
+	x, weight, bias := gen.Normal(tensor.Float64, 0, 1, 2, 8, 60, 50), gen.Normal(tensor.Float64, 0, 1, 8, 8, 3, 3), gen.Normal(tensor.Float64, 0, 1, 8)
+	for name, f := range map[string]func(bias *tensor.Tensor) *tensor.Tensor{
+		"Conv2D": func(bias *tensor.Tensor) *tensor.Tensor { return ops.Conv2D(x, weight, bias, ops.Conv2DOptions{}) },
+		"ConvTranspose2D": func(bias *tensor.Tensor) *tensor.Tensor {
+			return ops.ConvTranspose2D(x, weight, bias, ops.ConvTranspose2DOptions{Stride: [2]int{2, 2}, OutputPadding: [2]int{1, 0}})
+		},
+	} {
+		if worst := ops.Max(ops.Abs(ops.Sub(f(bias), ops.Add(f(nil), ops.Reshape(bias, 8, 1, 1))))).Item(); !(worst < 1e-12) {
+			t.Errorf("%s: the bias is off by %g", name, worst)
+		}
+	}
 }
 
 func TestConv2DKeepsAnInfinityInItsPlace(t *testing.T) {
@@ -89,6 +113,8 @@ func TestConv2DKeepsAnInfinityInItsPlace(t *testing.T) {
 	}
 	checkConv(t, spoiled(1, 1, 12, 12), tensor.Ones(tensor.Float64, 1, 1, 3, 3), o)
 	checkConv(t, tensor.Ones(tensor.Float64, 1, 1, 12, 12), spoiled(1, 1, 3, 3), o)
+	checkConv(t, spoiled(2, 6, 20, 20), tensor.Ones(tensor.Float64, 6, 6, 3, 3), o)
+	checkConv(t, tensor.Ones(tensor.Float64, 2, 6, 20, 20), spoiled(6, 6, 3, 3), o)
 }
 
 func TestMaxPool2DCorners(t *testing.T) {
@@ -155,17 +181,17 @@ func BenchmarkConv2D(b *testing.B) {
 			weight := gen.Normal(tensor.Float32, 0, 1, c.out, c.in/c.group, c.kernel, c.kernel)
 			o := ops.Conv2DOptions{Stride: [2]int{c.stride, c.stride}, Padding: [2]int{pad, pad}, Dilation: [2]int{c.dilation, c.dilation}, Groups: c.group}
 			var pool tensor.Pool
-			flops := 0
+			seed := ops.Conv2D(x, weight, nil, o)
 			for b.Loop() {
 				scope, tp := pool.Begin(), tape.New()
 				x, weight := tp.Watch(scope.Enter(x)), tp.Watch(weight)
 				y := ops.Conv2D(x, weight, nil, o)
-				if _, err := tp.Gradient(y, x, weight); err != nil {
+				if _, err := tp.Query(tape.Query{Targets: []*tensor.Tensor{y}, Seeds: []*tensor.Tensor{seed}, Sources: []*tensor.Tensor{x, weight}}); err != nil {
 					b.Fatal(err)
 				}
-				flops = 6 * y.Size() * (weight.Size() / c.out)
 				scope.End()
 			}
+			flops := 6 * seed.Size() * (weight.Size() / c.out)
 			b.ReportMetric(float64(flops)*float64(b.N)/b.Elapsed().Seconds()/1e9, "GFLOP/s")
 		})
 	}

@@ -50,13 +50,13 @@ func MaxPool2D(x *tensor.Tensor, o Pool2DOptions) *tensor.Tensor {
 var maxPool2DOp = &engine.Op{Name: "MaxPool2D", Widen: true, Kernel: func(c engine.Call) engine.Tensors {
 	x := c.In.At(0)
 	o := Pool2DOptions{[2]int(c.Attrs.Ints("window")), [2]int(c.Attrs.Ints("stride")), [2]int(c.Attrs.Ints("padding"))}
-	w, shape := o.check(c.Op.Name, x)
+	_, shape := o.check(c.Op.Name, x)
 	y, places := c.New(x.DType(), shape[:]...), c.New(tensor.Int32, shape[:]...)
-	image, result := [2]int(engine.Dims(x)[2:]), [2]int(shape[2:])
+	p := conv.NewPooling(engine.Dims(x), shape[:], c.Attrs)
 	if x.DType() == tensor.Float32 {
-		conv.MaxPool(w, image, result, engine.Data[float32](y), engine.Data[int32](places), engine.Data[float32](x))
+		conv.MaxPool(p, engine.Data[float32](y), engine.Data[int32](places), engine.Data[float32](x))
 	} else {
-		conv.MaxPool(w, image, result, engine.Data[float64](y), engine.Data[int32](places), engine.Data[float64](x))
+		conv.MaxPool(p, engine.Data[float64](y), engine.Data[int32](places), engine.Data[float64](x))
 	}
 	return engine.Several(y, places)
 }}

@@ -27,20 +27,20 @@ var conv2DWeightGradOp = &engine.Op{Name: "Conv2DWeightGrad", Kernel: func(c eng
 	return engine.One(weight)
 }}
 
-// MaxPool2DGrad returns images of the given shape that are zero, but for g added in at the places of the maxima.
-func MaxPool2DGrad(g, places *tensor.Tensor, shape []int) *tensor.Tensor {
-	return engine.Apply(maxPool2DGradOp, attr.List{attr.Shape("shape", shape...)}, g, places)
+// MaxPool2DGrad returns images of the given shape that are zero, but for g added in at the places of the maxima. attrs are the
+// pooling's.
+func MaxPool2DGrad(g, places *tensor.Tensor, shape []int, attrs attr.List) *tensor.Tensor {
+	return engine.Apply(maxPool2DGradOp, append(slices.Clip(attrs), attr.Shape("shape", shape...)), g, places)
 }
 
 var maxPool2DGradOp = &engine.Op{Name: "MaxPool2DGrad", Kernel: func(c engine.Call) engine.Tensors {
 	g, places := c.In.At(0), engine.Data[int32](c.In.At(1))
 	images := c.New(g.DType(), c.Attrs.Shape("shape")...)
-	switch channels := g.Dim(0) * g.Dim(1); {
-	case channels == 0:
-	case g.DType() == tensor.Float32:
-		conv.Unpool(channels, engine.Data[float32](images), engine.Data[float32](g), places)
-	default:
-		conv.Unpool(channels, engine.Data[float64](images), engine.Data[float64](g), places)
+	p := conv.NewPooling(engine.Dims(images), engine.Dims(g), c.Attrs)
+	if g.DType() == tensor.Float32 {
+		conv.Unpool(p, engine.Data[float32](images), engine.Data[float32](g), places)
+	} else {
+		conv.Unpool(p, engine.Data[float64](images), engine.Data[float64](g), places)
 	}
 	return engine.One(images)
 }}

@@ -1,23 +1,42 @@
 package conv
 
-import "github.com/gradtape/gradtape/internal/kernel"
+import (
+	"github.com/gradtape/gradtape/attr"
+	"github.com/gradtape/gradtape/internal/kernel"
+)
 
 // poolGrain is the fewest pixels that are worth a thread.
 const poolGrain = 1 << 13
 
+// A Pooling describes the windows of each channel.
+type Pooling struct {
+	Window
+	Image, Result [2]int
+}
+
+// NewPooling returns the pooling of checked shapes and of the attributes window, stride and padding.
+func NewPooling(images, results []int, attrs attr.List) Pooling {
+	w := Window{Kernel: [2]int(attrs.Ints("window")), Stride: [2]int(attrs.Ints("stride")), Padding: [2]int(attrs.Ints("padding"))}
+	return Pooling{w, [2]int(images[2:]), [2]int(results[2:])}
+}
+
+// halves reports whether this is the commonest pooling, which has kernels of its own.
+func (p Pooling) halves() bool {
+	return p.Kernel == [2]int{2, 2} && p.Stride == p.Kernel && p.Padding == [2]int{}
+}
+
 // MaxPool sets each result to the greatest pixel in its window, and places to where in its channel that pixel is: the first
 // if there is a tie, or the first NaN. Every window has a pixel.
-func MaxPool[E kernel.Float](w Window, image, result [2]int, results []E, places []int32, images []E) {
-	area, size := image[0]*image[1], result[0]*result[1]
-	halves := w.Kernel == [2]int{2, 2} && w.Stride == w.Kernel && w.Padding == [2]int{}
+func MaxPool[E kernel.Float](p Pooling, results []E, places []int32, images []E) {
+	area, size := p.Image[0]*p.Image[1], p.Result[0]*p.Result[1]
 	kernel.Balanced(len(results)/size, 1+poolGrain/area, func(lo, hi int) {
 		for c := lo; c < hi; c++ {
-			// These reach to the end of this thread's share, so Halve has slack in the channels that are still to come.
+			// These reach to the end of this range, so Halve has slack in the channels that are still to come.
 			pixels, best, at := images[c*area:hi*area], results[c*size:hi*size], places[c*size:hi*size]
-			if halves && kernel.AllFinite(pixels[:area]) {
-				kernel.Halve(best, at, pixels, image[1], result[0])
+			if p.halves() && kernel.AllFinite(pixels[:area]) {
+				kernel.Halve(best, at, pixels, p.Image[1], p.Result[0])
 			} else {
-				maxPool(w, image, result, best, at, pixels)
+				maxPool(p.Window, p.Image, p.Result, best, at, pixels)
 			}
 		}
 	})
@@ -50,14 +69,19 @@ func maxPool[E kernel.Float](w Window, image, result [2]int, results []E, places
 }
 
 // Unpool is the transpose of [MaxPool]: it sets each channel of images to zeros, with its results added in at their places.
-func Unpool[E kernel.Float](channels int, images, results []E, places []int32) {
-	area, size := len(images)/channels, len(results)/channels
-	kernel.Balanced(channels, 1+poolGrain/area, func(lo, hi int) {
+func Unpool[E kernel.Float](p Pooling, images, results []E, places []int32) {
+	area, size := p.Image[0]*p.Image[1], p.Result[0]*p.Result[1]
+	kernel.Balanced(len(results)/size, 1+poolGrain/area, func(lo, hi int) {
 		for c := lo; c < hi; c++ {
-			channel, values := images[c*area:][:area], results[c*size:][:size]
-			clear(channel)
-			for i, at := range places[c*size:][:size] {
-				channel[at] += values[i]
+			channel, values, at := images[c*area:hi*area], results[c*size:], places[c*size:] // with slack, as in MaxPool
+			if p.halves() && p.Image[1]%2 == 0 {
+				kernel.Double(channel, values, at, p.Image[1], p.Result[0])
+				clear(channel[4*size : area])
+				continue
+			}
+			clear(channel[:area])
+			for i, v := range values[:size] {
+				channel[at[i]] += v
 			}
 		}
 	})

@@ -74,7 +74,7 @@ type attentionBlock[E Float] struct {
 
 	weights, dWeights []E       // keys × width
 	columns           []E       // the transpose of some rows of Q, or of the result's gradient
-	summed            factor[E] // the head of K or V that sumOverKeys takes
+	summed            Factor[E] // the head of K or V that sumOverKeys takes
 }
 
 // eachBlock calls f on every block of queries. The blocks of one head come on one thread, the last first.
@@ -87,11 +87,11 @@ func (p *Attention[E]) eachBlock(summed Heads[E], depth int, f func(b *attention
 		defer loan.GiveBack()
 		b := &attentionBlock[E]{
 			Attention: p, width: width, weights: room[:size], dWeights: room[size : 2*size], columns: room[2*size:],
-			summed: newFactor[E](p.Keys, depth, blocks, width),
+			summed: NewFactor[E](p.Keys, depth, blocks, width),
 		}
-		defer b.summed.release()
+		defer b.summed.GiveBack()
 		for b.index = lo; b.index < hi; b.index++ {
-			b.summed.set(b.rows(summed, 0))
+			b.summed.Set(b.rows(summed, 0))
 			for b.first = (blocks - 1) * width; b.first >= 0; b.first -= width {
 				if b.count, b.keys = min(width, p.Queries-b.first), p.Keys; p.Causal {
 					b.keys = min(b.keys, b.first+b.count)
@@ -123,7 +123,7 @@ func (b *attentionBlock[E]) match(dst []E, byKey, byQuery Heads[E], depth int) {
 
 // sumOverKeys sets each query's row of dst to the weighted sum of the rows of b.summed.
 func (b *attentionBlock[E]) sumOverKeys(dst Heads[E], weights []E) {
-	b.summed.multiply(Product[E]{
+	b.summed.Multiply(Product[E]{
 		M: b.count, K: b.keys, A: Matrix[E]{Data: weights, Stride: b.width, Transposed: true},
 		C: b.rows(dst, b.first).Data, StrideC: dst.Row, Serial: true,
 	})

@@ -1,36 +1,34 @@
 package kernel
 
-// A factor is the right operand of many products, packed once for them all.
-type factor[E Float] struct {
+// A Factor is the right operand of many products, packed once for them all.
+type Factor[E Float] struct {
 	b      Matrix[E]
 	k, n   int
 	panels []E // nil if packing would not pay
 	panel  int // the distance between them
-	loan   Loan
+	Loan
 }
 
-// newFactor makes room for a factor of k × n, in so many products of so many rows.
-func newFactor[E Float](k, n, products, rows int) factor[E] {
-	f, width := factor[E]{k: k, n: n}, panelWidth[E]()
-	if tileBytes[active] != 0 && products > 1 && rows > thin && k > 0 {
+// NewFactor borrows room for a factor of k × n, in so many products of so many rows.
+func NewFactor[E Float](k, n, products, rows int) Factor[E] {
+	f, width := Factor[E]{k: k, n: n}, panelWidth[E]()
+	if tileBytes[active] != 0 && products > 1 && min(rows, n) > thin && k > 0 {
 		f.panel = k*width + lineBytes/sizeOf[E]()
-		f.panels, f.loan = borrow[E](forFactor, ceilDiv(n, width)*f.panel)
+		f.panels, f.Loan = borrow[E](forFactor, ceilDiv(n, width)*f.panel)
 	}
 	return f
 }
 
-// set gives the factor its value.
-func (f *factor[E]) set(b Matrix[E]) {
+// Set gives the factor its value.
+func (f *Factor[E]) Set(b Matrix[E]) {
 	if f.b = b; f.panels != nil {
 		_ = b.from(f.k-1, f.n-1)[0] // assembly checks no bounds
 		packPanels(f.panels, f.panel, b.Data, &b, f.k, f.n)
 	}
 }
 
-func (f *factor[E]) release() { f.loan.GiveBack() }
-
-// multiply computes p, with the factor's first p.K rows in place of B, and no bias.
-func (f *factor[E]) multiply(p Product[E]) {
+// Multiply computes p, with the factor's first p.K rows in place of B, and no bias.
+func (f *Factor[E]) Multiply(p Product[E]) {
 	if p.B, p.N = f.b, f.n; f.panels == nil {
 		Gemm(p)
 		return

@@ -64,6 +64,66 @@ func packAVX512F32(dst *float32, panel int, src *float32, stride int, k int, n i
 //go:noescape
 func packAVX512F64(dst *float64, panel int, src *float64, stride int, k int, n int)
 
+func packScatteredVec[E Float](dst []E, panel int, src []E, starts []int, k int, n int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setAVX2:
+		packScatteredAVX2F32(first[float32](dst), panel, first[float32](src), first[int](starts), k, n)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX2:
+		packScatteredAVX2F64(first[float64](dst), panel, first[float64](src), first[int](starts), k, n)
+		return true
+	case sizeOf[E]() == 4 && active == setAVX512:
+		packScatteredAVX512F32(first[float32](dst), panel, first[float32](src), first[int](starts), k, n)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX512:
+		packScatteredAVX512F64(first[float64](dst), panel, first[float64](src), first[int](starts), k, n)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func packScatteredAVX2F32(dst *float32, panel int, src *float32, starts *int, k int, n int)
+
+//go:noescape
+func packScatteredAVX2F64(dst *float64, panel int, src *float64, starts *int, k int, n int)
+
+//go:noescape
+func packScatteredAVX512F32(dst *float32, panel int, src *float32, starts *int, k int, n int)
+
+//go:noescape
+func packScatteredAVX512F64(dst *float64, panel int, src *float64, starts *int, k int, n int)
+
+func weighVec[E Float](dst []E, weights []E, src []E, starts []int, k int, n int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setAVX2:
+		weighAVX2F32(first[float32](dst), first[float32](weights), first[float32](src), first[int](starts), k, n)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX2:
+		weighAVX2F64(first[float64](dst), first[float64](weights), first[float64](src), first[int](starts), k, n)
+		return true
+	case sizeOf[E]() == 4 && active == setAVX512:
+		weighAVX512F32(first[float32](dst), first[float32](weights), first[float32](src), first[int](starts), k, n)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX512:
+		weighAVX512F64(first[float64](dst), first[float64](weights), first[float64](src), first[int](starts), k, n)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func weighAVX2F32(dst *float32, weights *float32, src *float32, starts *int, k int, n int)
+
+//go:noescape
+func weighAVX2F64(dst *float64, weights *float64, src *float64, starts *int, k int, n int)
+
+//go:noescape
+func weighAVX512F32(dst *float32, weights *float32, src *float32, starts *int, k int, n int)
+
+//go:noescape
+func weighAVX512F64(dst *float64, weights *float64, src *float64, starts *int, k int, n int)
+
 func dotsVec[E Float](dst []E, x []E, matrix []E, stride int, rows int, n int) bool {
 	switch {
 	case sizeOf[E]() == 4 && active == setAVX2:

@@ -11931,31 +11931,32 @@ strip1:
 // func packAVX2F32(dst *float32, panel int, src *float32, stride int, k int, n int)
 // Requires: AVX, MMX+
 TEXT ·packAVX2F32(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ panel+8(FP), CX
+	MOVQ src+16(FP), AX
+	MOVQ stride+24(FP), CX
 	SHLQ $0x02, CX
-	MOVQ src+16(FP), DX
-	MOVQ stride+24(FP), BX
+	MOVQ dst+0(FP), DX
+	MOVQ panel+8(FP), BX
 	SHLQ $0x02, BX
 	MOVQ k+32(FP), SI
 	SUBQ $0x01, SI
 	JLT  done1
 
 loop2:
-	MOVQ AX, DI
-	MOVQ DX, R8
+	MOVQ DX, DI
+	MOVQ AX, R8
+	ADDQ CX, AX
 	MOVQ n+40(FP), R9
 	SUBQ $0x10, R9
 	JLT  done3
 
 loop4:
-	PREFETCHT0 (R8)(BX*4)
+	PREFETCHT0 (R8)(CX*4)
 	VMOVUPS    (R8), Y0
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    32(R8), Y0
 	VMOVUPS    Y0, 32(DI)
 	ADDQ       $0x40, R8
-	ADDQ       CX, DI
+	ADDQ       BX, DI
 	SUBQ       $0x10, R9
 	JGE        loop4
 
@@ -11984,8 +11985,7 @@ done5:
 	ADDQ       $0x20, R8
 
 skip7:
-	ADDQ BX, DX
-	ADDQ $0x40, AX
+	ADDQ $0x40, DX
 	SUBQ $0x01, SI
 	JGE  loop2
 
@@ -11997,31 +11997,32 @@ done1:
 // func packAVX2F64(dst *float64, panel int, src *float64, stride int, k int, n int)
 // Requires: AVX, MMX+
 TEXT ·packAVX2F64(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ panel+8(FP), CX
+	MOVQ src+16(FP), AX
+	MOVQ stride+24(FP), CX
 	SHLQ $0x03, CX
-	MOVQ src+16(FP), DX
-	MOVQ stride+24(FP), BX
+	MOVQ dst+0(FP), DX
+	MOVQ panel+8(FP), BX
 	SHLQ $0x03, BX
 	MOVQ k+32(FP), SI
 	SUBQ $0x01, SI
 	JLT  done1
 
 loop2:
-	MOVQ AX, DI
-	MOVQ DX, R8
+	MOVQ DX, DI
+	MOVQ AX, R8
+	ADDQ CX, AX
 	MOVQ n+40(FP), R9
 	SUBQ $0x08, R9
 	JLT  done3
 
 loop4:
-	PREFETCHT0 (R8)(BX*4)
+	PREFETCHT0 (R8)(CX*4)
 	VMOVUPS    (R8), Y0
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    32(R8), Y0
 	VMOVUPS    Y0, 32(DI)
 	ADDQ       $0x40, R8
-	ADDQ       CX, DI
+	ADDQ       BX, DI
 	SUBQ       $0x08, R9
 	JGE        loop4
 
@@ -12050,8 +12051,7 @@ done5:
 	ADDQ       $0x20, R8
 
 skip7:
-	ADDQ BX, DX
-	ADDQ $0x40, AX
+	ADDQ $0x40, DX
 	SUBQ $0x01, SI
 	JGE  loop2
 
@@ -12063,25 +12063,26 @@ done1:
 // func packAVX512F32(dst *float32, panel int, src *float32, stride int, k int, n int)
 // Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·packAVX512F32(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ panel+8(FP), CX
+	MOVQ src+16(FP), AX
+	MOVQ stride+24(FP), CX
 	SHLQ $0x02, CX
-	MOVQ src+16(FP), DX
-	MOVQ stride+24(FP), BX
+	MOVQ dst+0(FP), DX
+	MOVQ panel+8(FP), BX
 	SHLQ $0x02, BX
 	MOVQ k+32(FP), SI
 	SUBQ $0x01, SI
 	JLT  done1
 
 loop2:
-	MOVQ AX, DI
-	MOVQ DX, R8
+	MOVQ DX, DI
+	MOVQ AX, R8
+	ADDQ CX, AX
 	MOVQ n+40(FP), R9
 	SUBQ $0x40, R9
 	JLT  done3
 
 loop4:
-	PREFETCHT0 (R8)(BX*4)
+	PREFETCHT0 (R8)(CX*4)
 	VMOVUPS    (R8), Z0
 	VMOVUPS    Z0, (DI)
 	VMOVUPS    64(R8), Z0
@@ -12091,7 +12092,7 @@ loop4:
 	VMOVUPS    192(R8), Z0
 	VMOVUPS    Z0, 192(DI)
 	ADDQ       $+256, R8
-	ADDQ       CX, DI
+	ADDQ       BX, DI
 	SUBQ       $0x40, R9
 	JGE        loop4
 
@@ -12120,8 +12121,7 @@ done5:
 	ADDQ      $0x40, R8
 
 skip7:
-	ADDQ BX, DX
-	ADDQ $+256, AX
+	ADDQ $+256, DX
 	SUBQ $0x01, SI
 	JGE  loop2
 
@@ -12133,25 +12133,26 @@ done1:
 // func packAVX512F64(dst *float64, panel int, src *float64, stride int, k int, n int)
 // Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·packAVX512F64(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ panel+8(FP), CX
+	MOVQ src+16(FP), AX
+	MOVQ stride+24(FP), CX
 	SHLQ $0x03, CX
-	MOVQ src+16(FP), DX
-	MOVQ stride+24(FP), BX
+	MOVQ dst+0(FP), DX
+	MOVQ panel+8(FP), BX
 	SHLQ $0x03, BX
 	MOVQ k+32(FP), SI
 	SUBQ $0x01, SI
 	JLT  done1
 
 loop2:
-	MOVQ AX, DI
-	MOVQ DX, R8
+	MOVQ DX, DI
+	MOVQ AX, R8
+	ADDQ CX, AX
 	MOVQ n+40(FP), R9
 	SUBQ $0x20, R9
 	JLT  done3
 
 loop4:
-	PREFETCHT0 (R8)(BX*4)
+	PREFETCHT0 (R8)(CX*4)
 	VMOVUPS    (R8), Z0
 	VMOVUPS    Z0, (DI)
 	VMOVUPS    64(R8), Z0
@@ -12161,7 +12162,7 @@ loop4:
 	VMOVUPS    192(R8), Z0
 	VMOVUPS    Z0, 192(DI)
 	ADDQ       $+256, R8
-	ADDQ       CX, DI
+	ADDQ       BX, DI
 	SUBQ       $0x20, R9
 	JGE        loop4
 
@@ -12190,13 +12191,794 @@ done5:
 	ADDQ      $0x40, R8
 
 skip7:
-	ADDQ BX, DX
-	ADDQ $+256, AX
+	ADDQ $+256, DX
 	SUBQ $0x01, SI
 	JGE  loop2
 
 done1:
 	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func packScatteredAVX2F32(dst *float32, panel int, src *float32, starts *int, k int, n int)
+// Requires: AVX
+TEXT ·packScatteredAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ src+16(FP), AX
+	MOVQ starts+24(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ panel+8(FP), BX
+	SHLQ $0x02, BX
+	MOVQ k+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ (CX), R8
+	ADDQ $0x08, CX
+	LEAQ (AX)(R8*4), R8
+	MOVQ n+40(FP), R9
+	SUBQ $0x10, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (R8), Y0
+	VMOVUPS Y0, (DI)
+	VMOVUPS 32(R8), Y0
+	VMOVUPS Y0, 32(DI)
+	ADDQ    $0x40, R8
+	ADDQ    BX, DI
+	SUBQ    $0x10, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x10, R9
+	SUBQ $0x08, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (R8), Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, DI
+	SUBQ    $0x08, R9
+	JGE     loop6
+
+done5:
+	ADDQ       $0x08, R9
+	CMPQ       R9, $0x00
+	JEQ        skip7
+	LEAQ       window<>+0(SB), R10
+	NEGQ       R9
+	VMOVUPS    32(R10)(R9*4), Y0
+	VMASKMOVPS (R8), Y0, Y0
+	VMOVUPS    Y0, (DI)
+	ADDQ       $0x20, R8
+
+skip7:
+	ADDQ $0x40, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func packScatteredAVX2F64(dst *float64, panel int, src *float64, starts *int, k int, n int)
+// Requires: AVX
+TEXT ·packScatteredAVX2F64(SB), NOSPLIT, $0-48
+	MOVQ src+16(FP), AX
+	MOVQ starts+24(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ panel+8(FP), BX
+	SHLQ $0x03, BX
+	MOVQ k+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ (CX), R8
+	ADDQ $0x08, CX
+	LEAQ (AX)(R8*8), R8
+	MOVQ n+40(FP), R9
+	SUBQ $0x08, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (R8), Y0
+	VMOVUPS Y0, (DI)
+	VMOVUPS 32(R8), Y0
+	VMOVUPS Y0, 32(DI)
+	ADDQ    $0x40, R8
+	ADDQ    BX, DI
+	SUBQ    $0x08, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x08, R9
+	SUBQ $0x04, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (R8), Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, DI
+	SUBQ    $0x04, R9
+	JGE     loop6
+
+done5:
+	ADDQ       $0x04, R9
+	CMPQ       R9, $0x00
+	JEQ        skip7
+	LEAQ       window<>+0(SB), R10
+	NEGQ       R9
+	VMOVUPS    32(R10)(R9*8), Y0
+	VMASKMOVPD (R8), Y0, Y0
+	VMOVUPS    Y0, (DI)
+	ADDQ       $0x20, R8
+
+skip7:
+	ADDQ $0x40, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func packScatteredAVX512F32(dst *float32, panel int, src *float32, starts *int, k int, n int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·packScatteredAVX512F32(SB), NOSPLIT, $0-48
+	MOVQ src+16(FP), AX
+	MOVQ starts+24(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ panel+8(FP), BX
+	SHLQ $0x02, BX
+	MOVQ k+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ (CX), R8
+	ADDQ $0x08, CX
+	LEAQ (AX)(R8*4), R8
+	MOVQ n+40(FP), R9
+	SUBQ $0x40, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (R8), Z0
+	VMOVUPS Z0, (DI)
+	VMOVUPS 64(R8), Z0
+	VMOVUPS Z0, 64(DI)
+	VMOVUPS 128(R8), Z0
+	VMOVUPS Z0, 128(DI)
+	VMOVUPS 192(R8), Z0
+	VMOVUPS Z0, 192(DI)
+	ADDQ    $+256, R8
+	ADDQ    BX, DI
+	SUBQ    $0x40, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x40, R9
+	SUBQ $0x10, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (R8), Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, DI
+	SUBQ    $0x10, R9
+	JGE     loop6
+
+done5:
+	ADDQ      $0x10, R9
+	CMPQ      R9, $0x00
+	JEQ       skip7
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VMOVUPS.Z (R8), K1, Z0
+	VMOVUPS   Z0, (DI)
+	ADDQ      $0x40, R8
+
+skip7:
+	ADDQ $+256, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func packScatteredAVX512F64(dst *float64, panel int, src *float64, starts *int, k int, n int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·packScatteredAVX512F64(SB), NOSPLIT, $0-48
+	MOVQ src+16(FP), AX
+	MOVQ starts+24(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ panel+8(FP), BX
+	SHLQ $0x03, BX
+	MOVQ k+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ (CX), R8
+	ADDQ $0x08, CX
+	LEAQ (AX)(R8*8), R8
+	MOVQ n+40(FP), R9
+	SUBQ $0x20, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (R8), Z0
+	VMOVUPS Z0, (DI)
+	VMOVUPS 64(R8), Z0
+	VMOVUPS Z0, 64(DI)
+	VMOVUPS 128(R8), Z0
+	VMOVUPS Z0, 128(DI)
+	VMOVUPS 192(R8), Z0
+	VMOVUPS Z0, 192(DI)
+	ADDQ    $+256, R8
+	ADDQ    BX, DI
+	SUBQ    $0x20, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x20, R9
+	SUBQ $0x08, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (R8), Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, DI
+	SUBQ    $0x08, R9
+	JGE     loop6
+
+done5:
+	ADDQ      $0x08, R9
+	CMPQ      R9, $0x00
+	JEQ       skip7
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VMOVUPD.Z (R8), K1, Z0
+	VMOVUPS   Z0, (DI)
+	ADDQ      $0x40, R8
+
+skip7:
+	ADDQ $+256, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func weighAVX2F32(dst *float32, weights *float32, src *float32, starts *int, k int, n int)
+// Requires: AVX, FMA3
+TEXT ·weighAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+16(FP), CX
+	MOVQ n+40(FP), DX
+	MOVQ DX, BX
+	XORQ DX, DX
+	SUBQ $0x30, BX
+	JLT  done1
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   weights+8(FP), SI
+	MOVQ   starts+24(FP), DI
+	MOVQ   k+32(FP), R8
+	SUBQ   $0x01, R8
+	JLT    done3
+
+loop4:
+	VBROADCASTSS (SI), Y6
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*4), R9
+	VMOVUPS      (R9)(DX*4), Y7
+	VMOVUPS      32(R9)(DX*4), Y8
+	VMOVUPS      64(R9)(DX*4), Y9
+	VMOVUPS      96(R9)(DX*4), Y10
+	VMOVUPS      128(R9)(DX*4), Y11
+	VMOVUPS      160(R9)(DX*4), Y12
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VFMADD231PS  Y9, Y6, Y2
+	VFMADD231PS  Y10, Y6, Y3
+	VFMADD231PS  Y11, Y6, Y4
+	VFMADD231PS  Y12, Y6, Y5
+	ADDQ         $0x04, SI
+	SUBQ         $0x01, R8
+	JGE          loop4
+
+done3:
+	ADDQ    $0x01, R8
+	VMOVUPS Y0, (AX)(DX*4)
+	VMOVUPS Y1, 32(AX)(DX*4)
+	VMOVUPS Y2, 64(AX)(DX*4)
+	VMOVUPS Y3, 96(AX)(DX*4)
+	VMOVUPS Y4, 128(AX)(DX*4)
+	VMOVUPS Y5, 160(AX)(DX*4)
+	ADDQ    $0x30, DX
+	SUBQ    $0x30, BX
+	JGE     loop2
+
+done1:
+	ADDQ $0x30, BX
+	SUBQ $0x08, BX
+	JLT  done5
+
+loop6:
+	VXORPS Y0, Y0, Y0
+	MOVQ   weights+8(FP), SI
+	MOVQ   starts+24(FP), DI
+	MOVQ   k+32(FP), R8
+	SUBQ   $0x01, R8
+	JLT    done7
+
+loop8:
+	VBROADCASTSS (SI), Y1
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*4), R9
+	VMOVUPS      (R9)(DX*4), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         $0x04, SI
+	SUBQ         $0x01, R8
+	JGE          loop8
+
+done7:
+	ADDQ    $0x01, R8
+	VMOVUPS Y0, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, BX
+	JGE     loop6
+
+done5:
+	ADDQ    $0x08, BX
+	CMPQ    BX, $0x00
+	JEQ     skip9
+	LEAQ    window<>+0(SB), DI
+	MOVQ    BX, SI
+	NEGQ    SI
+	VMOVUPS 32(DI)(SI*4), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    weights+8(FP), SI
+	MOVQ    starts+24(FP), DI
+	MOVQ    k+32(FP), R8
+	SUBQ    $0x01, R8
+	JLT     done10
+
+loop11:
+	VBROADCASTSS (SI), Y2
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*4), R9
+	VMASKMOVPS   (R9)(DX*4), Y0, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $0x04, SI
+	SUBQ         $0x01, R8
+	JGE          loop11
+
+done10:
+	ADDQ   $0x01, R8
+	CMPQ   BX, $0x01
+	JNE    several12
+	VMOVSS X1, (AX)(DX*4)
+	JMP    stored13
+
+several12:
+	VMASKMOVPS Y1, Y0, (AX)(DX*4)
+
+stored13:
+skip9:
+	VZEROUPPER
+	RET
+
+// func weighAVX2F64(dst *float64, weights *float64, src *float64, starts *int, k int, n int)
+// Requires: AVX, FMA3
+TEXT ·weighAVX2F64(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+16(FP), CX
+	MOVQ n+40(FP), DX
+	MOVQ DX, BX
+	XORQ DX, DX
+	SUBQ $0x18, BX
+	JLT  done1
+
+loop2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   weights+8(FP), SI
+	MOVQ   starts+24(FP), DI
+	MOVQ   k+32(FP), R8
+	SUBQ   $0x01, R8
+	JLT    done3
+
+loop4:
+	VBROADCASTSD (SI), Y6
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*8), R9
+	VMOVUPS      (R9)(DX*8), Y7
+	VMOVUPS      32(R9)(DX*8), Y8
+	VMOVUPS      64(R9)(DX*8), Y9
+	VMOVUPS      96(R9)(DX*8), Y10
+	VMOVUPS      128(R9)(DX*8), Y11
+	VMOVUPS      160(R9)(DX*8), Y12
+	VFMADD231PD  Y7, Y6, Y0
+	VFMADD231PD  Y8, Y6, Y1
+	VFMADD231PD  Y9, Y6, Y2
+	VFMADD231PD  Y10, Y6, Y3
+	VFMADD231PD  Y11, Y6, Y4
+	VFMADD231PD  Y12, Y6, Y5
+	ADDQ         $0x08, SI
+	SUBQ         $0x01, R8
+	JGE          loop4
+
+done3:
+	ADDQ    $0x01, R8
+	VMOVUPS Y0, (AX)(DX*8)
+	VMOVUPS Y1, 32(AX)(DX*8)
+	VMOVUPS Y2, 64(AX)(DX*8)
+	VMOVUPS Y3, 96(AX)(DX*8)
+	VMOVUPS Y4, 128(AX)(DX*8)
+	VMOVUPS Y5, 160(AX)(DX*8)
+	ADDQ    $0x18, DX
+	SUBQ    $0x18, BX
+	JGE     loop2
+
+done1:
+	ADDQ $0x18, BX
+	SUBQ $0x04, BX
+	JLT  done5
+
+loop6:
+	VXORPS Y0, Y0, Y0
+	MOVQ   weights+8(FP), SI
+	MOVQ   starts+24(FP), DI
+	MOVQ   k+32(FP), R8
+	SUBQ   $0x01, R8
+	JLT    done7
+
+loop8:
+	VBROADCASTSD (SI), Y1
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*8), R9
+	VMOVUPS      (R9)(DX*8), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	ADDQ         $0x08, SI
+	SUBQ         $0x01, R8
+	JGE          loop8
+
+done7:
+	ADDQ    $0x01, R8
+	VMOVUPS Y0, (AX)(DX*8)
+	ADDQ    $0x04, DX
+	SUBQ    $0x04, BX
+	JGE     loop6
+
+done5:
+	ADDQ    $0x04, BX
+	CMPQ    BX, $0x00
+	JEQ     skip9
+	LEAQ    window<>+0(SB), DI
+	MOVQ    BX, SI
+	NEGQ    SI
+	VMOVUPS 32(DI)(SI*8), Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    weights+8(FP), SI
+	MOVQ    starts+24(FP), DI
+	MOVQ    k+32(FP), R8
+	SUBQ    $0x01, R8
+	JLT     done10
+
+loop11:
+	VBROADCASTSD (SI), Y2
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*8), R9
+	VMASKMOVPD   (R9)(DX*8), Y0, Y3
+	VFMADD231PD  Y3, Y2, Y1
+	ADDQ         $0x08, SI
+	SUBQ         $0x01, R8
+	JGE          loop11
+
+done10:
+	ADDQ   $0x01, R8
+	CMPQ   BX, $0x01
+	JNE    several12
+	VMOVSD X1, (AX)(DX*8)
+	JMP    stored13
+
+several12:
+	VMASKMOVPD Y1, Y0, (AX)(DX*8)
+
+stored13:
+skip9:
+	VZEROUPPER
+	RET
+
+// func weighAVX512F32(dst *float32, weights *float32, src *float32, starts *int, k int, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·weighAVX512F32(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+16(FP), CX
+	MOVQ n+40(FP), DX
+	MOVQ DX, BX
+	XORQ DX, DX
+	SUBQ $0x60, BX
+	JLT  done1
+
+loop2:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   weights+8(FP), SI
+	MOVQ   starts+24(FP), DI
+	MOVQ   k+32(FP), R8
+	SUBQ   $0x01, R8
+	JLT    done3
+
+loop4:
+	VBROADCASTSS (SI), Z6
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*4), R9
+	VMOVUPS      (R9)(DX*4), Z7
+	VMOVUPS      64(R9)(DX*4), Z8
+	VMOVUPS      128(R9)(DX*4), Z9
+	VMOVUPS      192(R9)(DX*4), Z10
+	VMOVUPS      256(R9)(DX*4), Z11
+	VMOVUPS      320(R9)(DX*4), Z12
+	VFMADD231PS  Z7, Z6, Z0
+	VFMADD231PS  Z8, Z6, Z1
+	VFMADD231PS  Z9, Z6, Z2
+	VFMADD231PS  Z10, Z6, Z3
+	VFMADD231PS  Z11, Z6, Z4
+	VFMADD231PS  Z12, Z6, Z5
+	ADDQ         $0x04, SI
+	SUBQ         $0x01, R8
+	JGE          loop4
+
+done3:
+	ADDQ    $0x01, R8
+	VMOVUPS Z0, (AX)(DX*4)
+	VMOVUPS Z1, 64(AX)(DX*4)
+	VMOVUPS Z2, 128(AX)(DX*4)
+	VMOVUPS Z3, 192(AX)(DX*4)
+	VMOVUPS Z4, 256(AX)(DX*4)
+	VMOVUPS Z5, 320(AX)(DX*4)
+	ADDQ    $0x60, DX
+	SUBQ    $0x60, BX
+	JGE     loop2
+
+done1:
+	ADDQ $0x60, BX
+	SUBQ $0x10, BX
+	JLT  done5
+
+loop6:
+	VXORPS Z0, Z0, Z0
+	MOVQ   weights+8(FP), SI
+	MOVQ   starts+24(FP), DI
+	MOVQ   k+32(FP), R8
+	SUBQ   $0x01, R8
+	JLT    done7
+
+loop8:
+	VBROADCASTSS (SI), Z1
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*4), R9
+	VMOVUPS      (R9)(DX*4), Z2
+	VFMADD231PS  Z2, Z1, Z0
+	ADDQ         $0x04, SI
+	SUBQ         $0x01, R8
+	JGE          loop8
+
+done7:
+	ADDQ    $0x01, R8
+	VMOVUPS Z0, (AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, BX
+	JGE     loop6
+
+done5:
+	ADDQ   $0x10, BX
+	CMPQ   BX, $0x00
+	JEQ    skip9
+	MOVQ   $-1, SI
+	BZHIQ  BX, SI, SI
+	KMOVW  SI, K1
+	VXORPS Z0, Z0, Z0
+	MOVQ   weights+8(FP), SI
+	MOVQ   starts+24(FP), DI
+	MOVQ   k+32(FP), R8
+	SUBQ   $0x01, R8
+	JLT    done10
+
+loop11:
+	VBROADCASTSS (SI), Z1
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*4), R9
+	VMOVUPS.Z    (R9)(DX*4), K1, Z2
+	VFMADD231PS  Z2, Z1, Z0
+	ADDQ         $0x04, SI
+	SUBQ         $0x01, R8
+	JGE          loop11
+
+done10:
+	ADDQ   $0x01, R8
+	CMPQ   BX, $0x01
+	JNE    several12
+	VMOVSS X0, (AX)(DX*4)
+	JMP    stored13
+
+several12:
+	VMOVUPS Z0, K1, (AX)(DX*4)
+
+stored13:
+skip9:
+	VZEROUPPER
+	RET
+
+// func weighAVX512F64(dst *float64, weights *float64, src *float64, starts *int, k int, n int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·weighAVX512F64(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+16(FP), CX
+	MOVQ n+40(FP), DX
+	MOVQ DX, BX
+	XORQ DX, DX
+	SUBQ $0x30, BX
+	JLT  done1
+
+loop2:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   weights+8(FP), SI
+	MOVQ   starts+24(FP), DI
+	MOVQ   k+32(FP), R8
+	SUBQ   $0x01, R8
+	JLT    done3
+
+loop4:
+	VBROADCASTSD (SI), Z6
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*8), R9
+	VMOVUPS      (R9)(DX*8), Z7
+	VMOVUPS      64(R9)(DX*8), Z8
+	VMOVUPS      128(R9)(DX*8), Z9
+	VMOVUPS      192(R9)(DX*8), Z10
+	VMOVUPS      256(R9)(DX*8), Z11
+	VMOVUPS      320(R9)(DX*8), Z12
+	VFMADD231PD  Z7, Z6, Z0
+	VFMADD231PD  Z8, Z6, Z1
+	VFMADD231PD  Z9, Z6, Z2
+	VFMADD231PD  Z10, Z6, Z3
+	VFMADD231PD  Z11, Z6, Z4
+	VFMADD231PD  Z12, Z6, Z5
+	ADDQ         $0x08, SI
+	SUBQ         $0x01, R8
+	JGE          loop4
+
+done3:
+	ADDQ    $0x01, R8
+	VMOVUPS Z0, (AX)(DX*8)
+	VMOVUPS Z1, 64(AX)(DX*8)
+	VMOVUPS Z2, 128(AX)(DX*8)
+	VMOVUPS Z3, 192(AX)(DX*8)
+	VMOVUPS Z4, 256(AX)(DX*8)
+	VMOVUPS Z5, 320(AX)(DX*8)
+	ADDQ    $0x30, DX
+	SUBQ    $0x30, BX
+	JGE     loop2
+
+done1:
+	ADDQ $0x30, BX
+	SUBQ $0x08, BX
+	JLT  done5
+
+loop6:
+	VXORPS Z0, Z0, Z0
+	MOVQ   weights+8(FP), SI
+	MOVQ   starts+24(FP), DI
+	MOVQ   k+32(FP), R8
+	SUBQ   $0x01, R8
+	JLT    done7
+
+loop8:
+	VBROADCASTSD (SI), Z1
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*8), R9
+	VMOVUPS      (R9)(DX*8), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	ADDQ         $0x08, SI
+	SUBQ         $0x01, R8
+	JGE          loop8
+
+done7:
+	ADDQ    $0x01, R8
+	VMOVUPS Z0, (AX)(DX*8)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, BX
+	JGE     loop6
+
+done5:
+	ADDQ   $0x08, BX
+	CMPQ   BX, $0x00
+	JEQ    skip9
+	MOVQ   $-1, SI
+	BZHIQ  BX, SI, SI
+	KMOVW  SI, K1
+	VXORPS Z0, Z0, Z0
+	MOVQ   weights+8(FP), SI
+	MOVQ   starts+24(FP), DI
+	MOVQ   k+32(FP), R8
+	SUBQ   $0x01, R8
+	JLT    done10
+
+loop11:
+	VBROADCASTSD (SI), Z1
+	MOVQ         (DI), R9
+	ADDQ         $0x08, DI
+	LEAQ         (CX)(R9*8), R9
+	VMOVUPD.Z    (R9)(DX*8), K1, Z2
+	VFMADD231PD  Z2, Z1, Z0
+	ADDQ         $0x08, SI
+	SUBQ         $0x01, R8
+	JGE          loop11
+
+done10:
+	ADDQ   $0x01, R8
+	CMPQ   BX, $0x01
+	JNE    several12
+	VMOVSD X0, (AX)(DX*8)
+	JMP    stored13
+
+several12:
+	VMOVUPD Z0, K1, (AX)(DX*8)
+
+stored13:
+skip9:
 	VZEROUPPER
 	RET
 

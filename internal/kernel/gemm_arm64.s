@@ -11670,25 +11670,26 @@ strip1:
 
 // func packNEONF32(dst *float32, panel int, src *float32, stride int, k int, n int)
 TEXT ·packNEONF32(SB), NOSPLIT, $0-48
-	MOVD dst+0(FP), R0
-	MOVD panel+8(FP), R1
+	MOVD src+16(FP), R0
+	MOVD stride+24(FP), R1
 	LSL  $2, R1
-	MOVD src+16(FP), R2
-	MOVD stride+24(FP), R3
+	MOVD dst+0(FP), R2
+	MOVD panel+8(FP), R3
 	LSL  $2, R3
 	MOVD k+32(FP), R6
 	SUBS $1, R6
 	BLT  done1
 
 loop2:
-	MOVD R0, R7
-	MOVD R2, R8
+	MOVD R2, R7
+	MOVD R0, R8
+	ADD  R1, R0
 	MOVD n+40(FP), R9
 	SUBS $16, R9
 	BLT  done3
 
 loop4:
-	ADD   R3<<2, R8, R16
+	ADD   R1<<2, R8, R16
 	PRFM  (R16), PLDL1KEEP
 	FMOVQ (R8), F0
 	FMOVQ F0, (R7)
@@ -11699,7 +11700,7 @@ loop4:
 	FMOVQ 48(R8), F0
 	FMOVQ F0, 48(R7)
 	ADD   $64, R8
-	ADD   R1, R7
+	ADD   R3, R7
 	SUBS  $16, R9
 	BGE   loop4
 
@@ -11735,8 +11736,7 @@ done5:
 	ADD   $16, R8
 
 skip7:
-	ADD  R3, R2
-	ADD  $64, R0
+	ADD  $64, R2
 	SUBS $1, R6
 	BGE  loop2
 
@@ -11746,25 +11746,26 @@ done1:
 
 // func packNEONF64(dst *float64, panel int, src *float64, stride int, k int, n int)
 TEXT ·packNEONF64(SB), NOSPLIT, $0-48
-	MOVD dst+0(FP), R0
-	MOVD panel+8(FP), R1
+	MOVD src+16(FP), R0
+	MOVD stride+24(FP), R1
 	LSL  $3, R1
-	MOVD src+16(FP), R2
-	MOVD stride+24(FP), R3
+	MOVD dst+0(FP), R2
+	MOVD panel+8(FP), R3
 	LSL  $3, R3
 	MOVD k+32(FP), R6
 	SUBS $1, R6
 	BLT  done1
 
 loop2:
-	MOVD R0, R7
-	MOVD R2, R8
+	MOVD R2, R7
+	MOVD R0, R8
+	ADD  R1, R0
 	MOVD n+40(FP), R9
 	SUBS $8, R9
 	BLT  done3
 
 loop4:
-	ADD   R3<<2, R8, R16
+	ADD   R1<<2, R8, R16
 	PRFM  (R16), PLDL1KEEP
 	FMOVQ (R8), F0
 	FMOVQ F0, (R7)
@@ -11775,7 +11776,7 @@ loop4:
 	FMOVQ 48(R8), F0
 	FMOVQ F0, 48(R7)
 	ADD   $64, R8
-	ADD   R1, R7
+	ADD   R3, R7
 	SUBS  $8, R9
 	BGE   loop4
 
@@ -11805,13 +11806,432 @@ done5:
 	ADD   $16, R8
 
 skip7:
-	ADD  R3, R2
-	ADD  $64, R0
+	ADD  $64, R2
 	SUBS $1, R6
 	BGE  loop2
 
 done1:
 	ADD $1, R6
+	RET
+
+// func packScatteredNEONF32(dst *float32, panel int, src *float32, starts *int, k int, n int)
+TEXT ·packScatteredNEONF32(SB), NOSPLIT, $0-48
+	MOVD src+16(FP), R0
+	MOVD starts+24(FP), R1
+	MOVD dst+0(FP), R2
+	MOVD panel+8(FP), R3
+	LSL  $2, R3
+	MOVD k+32(FP), R6
+	SUBS $1, R6
+	BLT  done1
+
+loop2:
+	MOVD R2, R7
+	MOVD (R1), R8
+	ADD  $8, R1
+	ADD  R8<<2, R0, R16
+	MOVD R16, R8
+	MOVD n+40(FP), R9
+	SUBS $16, R9
+	BLT  done3
+
+loop4:
+	FMOVQ (R8), F0
+	FMOVQ F0, (R7)
+	FMOVQ 16(R8), F0
+	FMOVQ F0, 16(R7)
+	FMOVQ 32(R8), F0
+	FMOVQ F0, 32(R7)
+	FMOVQ 48(R8), F0
+	FMOVQ F0, 48(R7)
+	ADD   $64, R8
+	ADD   R3, R7
+	SUBS  $16, R9
+	BGE   loop4
+
+done3:
+	ADD  $16, R9
+	SUBS $4, R9
+	BLT  done5
+
+loop6:
+	FMOVQ (R8), F0
+	FMOVQ F0, (R7)
+	ADD   $16, R8
+	ADD   $16, R7
+	SUBS  $4, R9
+	BGE   loop6
+
+done5:
+	ADD   $4, R9
+	CMP   $0, R9
+	BEQ   skip7
+	VMOVI $0, V0.B16
+	TBZ   $2, R9, 2(PC)
+	FMOVQ (R8), F0
+	TBZ   $1, R9, 6(PC)
+	FMOVD (R8), F0
+	TBZ   $0, R9, 6(PC)
+	ADD   $8, R8, R17
+	VLD1  (R17), V0.S[2]
+	B     3(PC)
+	TBZ   $0, R9, 2(PC)
+	FMOVS (R8), F0
+	FMOVQ F0, (R7)
+	ADD   $16, R8
+
+skip7:
+	ADD  $64, R2
+	SUBS $1, R6
+	BGE  loop2
+
+done1:
+	ADD $1, R6
+	RET
+
+// func packScatteredNEONF64(dst *float64, panel int, src *float64, starts *int, k int, n int)
+TEXT ·packScatteredNEONF64(SB), NOSPLIT, $0-48
+	MOVD src+16(FP), R0
+	MOVD starts+24(FP), R1
+	MOVD dst+0(FP), R2
+	MOVD panel+8(FP), R3
+	LSL  $3, R3
+	MOVD k+32(FP), R6
+	SUBS $1, R6
+	BLT  done1
+
+loop2:
+	MOVD R2, R7
+	MOVD (R1), R8
+	ADD  $8, R1
+	ADD  R8<<3, R0, R16
+	MOVD R16, R8
+	MOVD n+40(FP), R9
+	SUBS $8, R9
+	BLT  done3
+
+loop4:
+	FMOVQ (R8), F0
+	FMOVQ F0, (R7)
+	FMOVQ 16(R8), F0
+	FMOVQ F0, 16(R7)
+	FMOVQ 32(R8), F0
+	FMOVQ F0, 32(R7)
+	FMOVQ 48(R8), F0
+	FMOVQ F0, 48(R7)
+	ADD   $64, R8
+	ADD   R3, R7
+	SUBS  $8, R9
+	BGE   loop4
+
+done3:
+	ADD  $8, R9
+	SUBS $2, R9
+	BLT  done5
+
+loop6:
+	FMOVQ (R8), F0
+	FMOVQ F0, (R7)
+	ADD   $16, R8
+	ADD   $16, R7
+	SUBS  $2, R9
+	BGE   loop6
+
+done5:
+	ADD   $2, R9
+	CMP   $0, R9
+	BEQ   skip7
+	VMOVI $0, V0.B16
+	TBZ   $1, R9, 2(PC)
+	FMOVQ (R8), F0
+	TBZ   $0, R9, 2(PC)
+	FMOVD (R8), F0
+	FMOVQ F0, (R7)
+	ADD   $16, R8
+
+skip7:
+	ADD  $64, R2
+	SUBS $1, R6
+	BGE  loop2
+
+done1:
+	ADD $1, R6
+	RET
+
+// func weighNEONF32(dst *float32, weights *float32, src *float32, starts *int, k int, n int)
+TEXT ·weighNEONF32(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+16(FP), R1
+	MOVD n+40(FP), R2
+	MOVD R2, R3
+	EOR  R2, R2
+	SUBS $24, R3
+	BLT  done1
+
+loop2:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD  weights+8(FP), R6
+	MOVD  starts+24(FP), R7
+	MOVD  k+32(FP), R8
+	SUBS  $1, R8
+	BLT   done3
+
+loop4:
+	FMOVS (R6), F6
+	MOVD  (R7), R9
+	ADD   $8, R7
+	ADD   R9<<2, R1, R16
+	MOVD  R16, R9
+	ADD   R2<<2, R9, R16
+	FMOVQ (R16), F7
+	FMOVQ 16(R16), F8
+	FMOVQ 32(R16), F9
+	FMOVQ 48(R16), F10
+	FMOVQ 64(R16), F11
+	FMOVQ 80(R16), F12
+	WORD  $0x4f8610e0 // fmla v0.4s, v7.4s, v6.s[0]
+	WORD  $0x4f861101 // fmla v1.4s, v8.4s, v6.s[0]
+	WORD  $0x4f861122 // fmla v2.4s, v9.4s, v6.s[0]
+	WORD  $0x4f861143 // fmla v3.4s, v10.4s, v6.s[0]
+	WORD  $0x4f861164 // fmla v4.4s, v11.4s, v6.s[0]
+	WORD  $0x4f861185 // fmla v5.4s, v12.4s, v6.s[0]
+	ADD   $4, R6
+	SUBS  $1, R8
+	BGE   loop4
+
+done3:
+	ADD   $1, R8
+	ADD   R2<<2, R0, R16
+	FMOVQ F0, (R16)
+	FMOVQ F1, 16(R16)
+	FMOVQ F2, 32(R16)
+	FMOVQ F3, 48(R16)
+	FMOVQ F4, 64(R16)
+	FMOVQ F5, 80(R16)
+	ADD   $24, R2
+	SUBS  $24, R3
+	BGE   loop2
+
+done1:
+	ADD  $24, R3
+	SUBS $4, R3
+	BLT  done5
+
+loop6:
+	VMOVI $0, V0.B16
+	MOVD  weights+8(FP), R6
+	MOVD  starts+24(FP), R7
+	MOVD  k+32(FP), R8
+	SUBS  $1, R8
+	BLT   done7
+
+loop8:
+	FMOVS (R6), F1
+	MOVD  (R7), R9
+	ADD   $8, R7
+	ADD   R9<<2, R1, R16
+	MOVD  R16, R9
+	ADD   R2<<2, R9, R16
+	FMOVQ (R16), F2
+	WORD  $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD   $4, R6
+	SUBS  $1, R8
+	BGE   loop8
+
+done7:
+	ADD   $1, R8
+	ADD   R2<<2, R0, R16
+	FMOVQ F0, (R16)
+	ADD   $4, R2
+	SUBS  $4, R3
+	BGE   loop6
+
+done5:
+	ADD   $4, R3
+	CMP   $0, R3
+	BEQ   skip9
+	VMOVI $0, V0.B16
+	MOVD  weights+8(FP), R6
+	MOVD  starts+24(FP), R7
+	MOVD  k+32(FP), R8
+	SUBS  $1, R8
+	BLT   done10
+
+loop11:
+	FMOVS (R6), F1
+	MOVD  (R7), R9
+	ADD   $8, R7
+	ADD   R9<<2, R1, R16
+	MOVD  R16, R9
+	ADD   R2<<2, R9, R16
+	VMOVI $0, V2.B16
+	TBZ   $2, R3, 2(PC)
+	FMOVQ (R16), F2
+	TBZ   $1, R3, 6(PC)
+	FMOVD (R16), F2
+	TBZ   $0, R3, 6(PC)
+	ADD   $8, R16, R17
+	VLD1  (R17), V2.S[2]
+	B     3(PC)
+	TBZ   $0, R3, 2(PC)
+	FMOVS (R16), F2
+	WORD  $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD   $4, R6
+	SUBS  $1, R8
+	BGE   loop11
+
+done10:
+	ADD   $1, R8
+	ADD   R2<<2, R0, R16
+	TBZ   $2, R3, 2(PC)
+	FMOVQ F0, (R16)
+	TBZ   $1, R3, 6(PC)
+	FMOVD F0, (R16)
+	TBZ   $0, R3, 6(PC)
+	ADD   $8, R16, R17
+	VST1  V0.S[2], (R17)
+	B     3(PC)
+	TBZ   $0, R3, 2(PC)
+	FMOVS F0, (R16)
+
+skip9:
+	RET
+
+// func weighNEONF64(dst *float64, weights *float64, src *float64, starts *int, k int, n int)
+TEXT ·weighNEONF64(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+16(FP), R1
+	MOVD n+40(FP), R2
+	MOVD R2, R3
+	EOR  R2, R2
+	SUBS $12, R3
+	BLT  done1
+
+loop2:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD  weights+8(FP), R6
+	MOVD  starts+24(FP), R7
+	MOVD  k+32(FP), R8
+	SUBS  $1, R8
+	BLT   done3
+
+loop4:
+	FMOVD (R6), F6
+	MOVD  (R7), R9
+	ADD   $8, R7
+	ADD   R9<<3, R1, R16
+	MOVD  R16, R9
+	ADD   R2<<3, R9, R16
+	FMOVQ (R16), F7
+	FMOVQ 16(R16), F8
+	FMOVQ 32(R16), F9
+	FMOVQ 48(R16), F10
+	FMOVQ 64(R16), F11
+	FMOVQ 80(R16), F12
+	WORD  $0x4fc610e0 // fmla v0.2d, v7.2d, v6.d[0]
+	WORD  $0x4fc61101 // fmla v1.2d, v8.2d, v6.d[0]
+	WORD  $0x4fc61122 // fmla v2.2d, v9.2d, v6.d[0]
+	WORD  $0x4fc61143 // fmla v3.2d, v10.2d, v6.d[0]
+	WORD  $0x4fc61164 // fmla v4.2d, v11.2d, v6.d[0]
+	WORD  $0x4fc61185 // fmla v5.2d, v12.2d, v6.d[0]
+	ADD   $8, R6
+	SUBS  $1, R8
+	BGE   loop4
+
+done3:
+	ADD   $1, R8
+	ADD   R2<<3, R0, R16
+	FMOVQ F0, (R16)
+	FMOVQ F1, 16(R16)
+	FMOVQ F2, 32(R16)
+	FMOVQ F3, 48(R16)
+	FMOVQ F4, 64(R16)
+	FMOVQ F5, 80(R16)
+	ADD   $12, R2
+	SUBS  $12, R3
+	BGE   loop2
+
+done1:
+	ADD  $12, R3
+	SUBS $2, R3
+	BLT  done5
+
+loop6:
+	VMOVI $0, V0.B16
+	MOVD  weights+8(FP), R6
+	MOVD  starts+24(FP), R7
+	MOVD  k+32(FP), R8
+	SUBS  $1, R8
+	BLT   done7
+
+loop8:
+	FMOVD (R6), F1
+	MOVD  (R7), R9
+	ADD   $8, R7
+	ADD   R9<<3, R1, R16
+	MOVD  R16, R9
+	ADD   R2<<3, R9, R16
+	FMOVQ (R16), F2
+	WORD  $0x4fc11040 // fmla v0.2d, v2.2d, v1.d[0]
+	ADD   $8, R6
+	SUBS  $1, R8
+	BGE   loop8
+
+done7:
+	ADD   $1, R8
+	ADD   R2<<3, R0, R16
+	FMOVQ F0, (R16)
+	ADD   $2, R2
+	SUBS  $2, R3
+	BGE   loop6
+
+done5:
+	ADD   $2, R3
+	CMP   $0, R3
+	BEQ   skip9
+	VMOVI $0, V0.B16
+	MOVD  weights+8(FP), R6
+	MOVD  starts+24(FP), R7
+	MOVD  k+32(FP), R8
+	SUBS  $1, R8
+	BLT   done10
+
+loop11:
+	FMOVD (R6), F1
+	MOVD  (R7), R9
+	ADD   $8, R7
+	ADD   R9<<3, R1, R16
+	MOVD  R16, R9
+	ADD   R2<<3, R9, R16
+	VMOVI $0, V2.B16
+	TBZ   $1, R3, 2(PC)
+	FMOVQ (R16), F2
+	TBZ   $0, R3, 2(PC)
+	FMOVD (R16), F2
+	WORD  $0x4fc11040 // fmla v0.2d, v2.2d, v1.d[0]
+	ADD   $8, R6
+	SUBS  $1, R8
+	BGE   loop11
+
+done10:
+	ADD   $1, R8
+	ADD   R2<<3, R0, R16
+	TBZ   $1, R3, 2(PC)
+	FMOVQ F0, (R16)
+	TBZ   $0, R3, 2(PC)
+	FMOVD F0, (R16)
+
+skip9:
 	RET
 
 // func dotsNEONF32(dst *float32, x *float32, matrix *float32, stride int, rows int, n int)

@@ -30,7 +30,7 @@ func gemmBlocked[E Float](p *Product[E], helped *backlog) {
 	bigA := p.A.Transposed && p.M > 2*tileRows && p.K > level1/size/max(p.A.Stride, 1)
 	bigB := p.K > level1*3/4/size/max(p.B.Stride, 1)
 	packA := bigA && p.N > 2*width && p.M > 3*tileRows
-	packB := p.B.Transposed || packA || bigB && p.M > 3*tileRows
+	packB := p.B.Transposed || p.starts != nil || packA || bigB && p.M > 3*tileRows
 
 	deepest := level1 / 128 // a strip of A takes a fraction of the cache
 	switch {
@@ -59,9 +59,12 @@ func gemmBlocked[E Float](p *Product[E], helped *backlog) {
 		}
 		for k := 0; k < p.K; k += depth {
 			b.k, b.a.Data = min(depth, p.K-k), p.A.from(0, k)
-			if packB {
+			switch {
+			case p.starts != nil:
+				packScatteredVec(b.b, b.panelB, p.B.Data[j:], p.starts[k:], b.k, b.n)
+			case packB:
 				packPanels(b.b, b.panelB, p.B.from(k, j), &p.B, b.k, b.n)
-			} else {
+			default:
 				b.b = p.B.from(k, j)
 			}
 			if helped == nil {

@@ -36,6 +36,9 @@ func (s *stack[E]) runPart(layer int, b *backlog) {
 	p, k := s.Product, 0
 	k, p.K = span(s.K, 1, layer, s.layers)
 	p.A.Data, p.B.Data = s.A.from(0, k), s.B.from(k, 0)
+	if p.starts != nil {
+		p.starts = p.starts[k:]
+	}
 	if layer > 0 {
 		p.C, p.StrideC, p.Bias, p.Accumulate = s.partials[(layer-1)*s.M*s.N:], s.N, nil, false
 	}

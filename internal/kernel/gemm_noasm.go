@@ -12,6 +12,14 @@ func packVec[E Float](dst []E, panel int, src []E, stride int, k int, n int) boo
 	return false
 }
 
+func packScatteredVec[E Float](dst []E, panel int, src []E, starts []int, k int, n int) bool {
+	return false
+}
+
+func weighVec[E Float](dst []E, weights []E, src []E, starts []int, k int, n int) bool {
+	return false
+}
+
 func dotsVec[E Float](dst []E, x []E, matrix []E, stride int, rows int, n int) bool {
 	return false
 }

@@ -25,6 +25,8 @@ func gemmSerial[E Float](p *Product[E], b *backlog) {
 	switch {
 	case tileBytes[active] == 0:
 		GemmPortable(*p)
+	case p.starts != nil:
+		gemmBlocked(p, b)
 	case p.M <= thin && p.K >= longEnough && p.B.Transposed && p.N > p.M:
 		gemmDots(p, p.A, p.M, p.B, p.N, true)
 	case p.N <= thin && p.K >= longEnough*p.N && !p.A.Transposed:

@@ -144,6 +144,27 @@ func testGemmThreads[E Float](t *testing.T) {
 	}
 }
 
+func TestGemmScattered(t *testing.T) {
+	eachSet(t, testGemmScattered[float32], testGemmScattered[float64])
+}
+
+func testGemmScattered[E Float](t *testing.T) {
+	for _, s := range [][3]int{{1, 1, 1}, {1, 203, 9}, {4, 97, 3}, {5, 17, 1}, {13, 130, 70}, {7, 20, 2100}, {40, 300, 300}} {
+		m, n, k := s[0], s[1], s[2]
+		want := Product[E]{M: m, N: n, K: k, A: operand[E](1, m, k, 2, false), B: Matrix[E]{Stride: n}, C: make([]E, m*(n+1)), StrideC: n + 1}
+		got, starts := want, make([]int, k)
+		got.B, got.C = Matrix[E]{Data: smallInts[E](2, n+100)}, slices.Clone(want.C)
+		for i := range starts {
+			starts[i] = i * 37 % 101
+			want.B.Data = append(want.B.Data, got.B.Data[starts[i]:][:n]...)
+		}
+		gemmByDefinition(want)
+		if GemmScattered(got, starts); !slices.Equal(got.C, want.C) {
+			t.Errorf("%d × %d × %d is wrong", m, k, n)
+		}
+	}
+}
+
 func TestGemmPortableIntegersAndComplex(t *testing.T) {
 	ints := Product[int64]{M: 1, N: 1, K: 2, A: Matrix[int64]{Data: []int64{1 << 60, 1}}, B: Matrix[int64]{Data: []int64{2, 3}, Stride: 1}, C: []int64{9}}
 	if GemmPortable(ints); ints.C[0] != 1<<61+3 {

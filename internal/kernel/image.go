@@ -2,14 +2,14 @@ package kernel
 
 import "unsafe"
 
-// halveSlack is how many elements past their ends let [Halve] use whole vectors.
-const halveSlack = 32
+// Slack is how many elements past the end of an image, or of its samples, let a kernel use whole vectors.
+const Slack = 32
 
 // Halve sets each result to the greatest pixel in a 2 × 2 window of an image that has no NaN, and its place to the position
 // of the first such pixel. There are rows × width/2 results. It may spoil any results and places after those.
 func Halve[E Float](results []E, places []int32, image []E, width, rows int) {
 	n := width / 2
-	if min(len(results), len(places)) >= rows*n+halveSlack && len(image) >= 2*rows*width+halveSlack &&
+	if min(len(results), len(places)) >= rows*n+Slack && len(image) >= 2*rows*width+Slack &&
 		halveVec(results, places, image, width, rows) {
 		return
 	}
@@ -29,6 +29,67 @@ func Halve[E Float](results []E, places []int32, image []E, width, rows int) {
 				first = second
 			}
 			best[i], at[i] = image[start+2*i+first], int32(start+2*i+first)
+		}
+	}
+}
+
+// Double undoes [Halve], for an image of an even width: it puts each result in its place, and zeros in the rest of its window.
+// It may spoil any pixels after those.
+func Double[E Float](image, results []E, places []int32, width, rows int) {
+	const mostPixels = 1 << 30 // the assembly compares places as floats, which larger ones are not
+	n := rows * width / 2
+	if min(len(results), len(places)) >= n+Slack && len(image) >= 4*n+Slack && 4*n < mostPixels &&
+		doubleVec(image, results, places, width, rows) {
+		return
+	}
+	clear(image[:4*n])
+	for i, at := range places[:n] {
+		image[at] = results[i]
+	}
+}
+
+// A Sampling picks Rows × N pixels of an image, and lays them out as cells.
+type Sampling struct {
+	Rows, N    int // neither is 0
+	Step, Down int // the distances between the pixels of a row, and between rows
+	Pitch      int // the distance between rows of cells
+}
+
+// span returns the extent of a row of pixels, once it has checked all bounds, which the assembly does not.
+func (s *Sampling) span(cells, pixels int) int {
+	span := (s.N-1)*s.Step + 1
+	if cells < (s.Rows-1)*s.Pitch+s.N+Slack || pixels < (s.Rows-1)*s.Down+span {
+		panic("kernel: a sampling is out of range")
+	}
+	return span
+}
+
+// Sample copies the pixels to their cells. It may set up to [Slack] cells after each row to zero, and so they must exist.
+func Sample[E Float](cells, pixels []E, s *Sampling) {
+	switch span := s.span(len(cells), len(pixels)); {
+	case s.Step == 1 && takeEachVec(cells, s.Pitch, pixels, s.Down, s.Rows, span):
+	case s.Step == 2 && takeEvenVec(cells, s.Pitch, pixels, s.Down, s.Rows, span):
+	default:
+		for row := range s.Rows {
+			cells, pixels, step := cells[row*s.Pitch:][:s.N], pixels[row*s.Down:], s.Step
+			for i := range cells {
+				cells[i] = pixels[i*step]
+			}
+		}
+	}
+}
+
+// AddSamples is the transpose of [Sample]: it adds the cells to their pixels. It may add zero to the pixels between.
+func AddSamples[E Float](pixels, cells []E, s *Sampling) {
+	switch span := s.span(len(cells), len(pixels)); {
+	case s.Step == 1 && addToEachVec(pixels, s.Down, cells, s.Pitch, s.Rows, span):
+	case s.Step == 2 && addToEvenVec(pixels, s.Down, cells, s.Pitch, s.Rows, span):
+	default:
+		for row := range s.Rows {
+			pixels, step := pixels[row*s.Down:], s.Step
+			for i, v := range cells[row*s.Pitch:][:s.N] {
+				pixels[i*step] += v
+			}
 		}
 	}
 }

@@ -33,3 +33,153 @@ func halveAVX512F32(results *float32, places *int32, image *float32, width int, 
 
 //go:noescape
 func halveAVX512F64(results *float64, places *int32, image *float64, width int, rows int)
+
+func doubleVec[E Float](image []E, results []E, places []int32, width int, rows int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setAVX2:
+		doubleAVX2F32(first[float32](image), first[float32](results), first[int32](places), width, rows)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX2:
+		doubleAVX2F64(first[float64](image), first[float64](results), first[int32](places), width, rows)
+		return true
+	case sizeOf[E]() == 4 && active == setAVX512:
+		doubleAVX512F32(first[float32](image), first[float32](results), first[int32](places), width, rows)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX512:
+		doubleAVX512F64(first[float64](image), first[float64](results), first[int32](places), width, rows)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func doubleAVX2F32(image *float32, results *float32, places *int32, width int, rows int)
+
+//go:noescape
+func doubleAVX2F64(image *float64, results *float64, places *int32, width int, rows int)
+
+//go:noescape
+func doubleAVX512F32(image *float32, results *float32, places *int32, width int, rows int)
+
+//go:noescape
+func doubleAVX512F64(image *float64, results *float64, places *int32, width int, rows int)
+
+func takeEachVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setAVX2:
+		takeEachAVX2F32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX2:
+		takeEachAVX2F64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 4 && active == setAVX512:
+		takeEachAVX512F32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX512:
+		takeEachAVX512F64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func takeEachAVX2F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func takeEachAVX2F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+
+//go:noescape
+func takeEachAVX512F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func takeEachAVX512F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+
+func addToEachVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setAVX2:
+		addToEachAVX2F32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX2:
+		addToEachAVX2F64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 4 && active == setAVX512:
+		addToEachAVX512F32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX512:
+		addToEachAVX512F64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func addToEachAVX2F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func addToEachAVX2F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+
+//go:noescape
+func addToEachAVX512F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func addToEachAVX512F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+
+func takeEvenVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setAVX2:
+		takeEvenAVX2F32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX2:
+		takeEvenAVX2F64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 4 && active == setAVX512:
+		takeEvenAVX512F32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX512:
+		takeEvenAVX512F64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func takeEvenAVX2F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func takeEvenAVX2F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+
+//go:noescape
+func takeEvenAVX512F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func takeEvenAVX512F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+
+func addToEvenVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setAVX2:
+		addToEvenAVX2F32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX2:
+		addToEvenAVX2F64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 4 && active == setAVX512:
+		addToEvenAVX512F32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setAVX512:
+		addToEvenAVX512F64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func addToEvenAVX2F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func addToEvenAVX2F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+
+//go:noescape
+func addToEvenAVX512F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func addToEvenAVX512F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)

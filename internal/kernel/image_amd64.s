@@ -11,7 +11,7 @@ TEXT ·halveAVX2F32(SB), NOSPLIT, $0-40
 	MOVQ         places+8(FP), CX
 	MOVQ         image+16(FP), DX
 	MOVQ         width+24(FP), BX
-	VMOVUPS      values8x4<>+0(SB), Y0
+	VMOVUPS      evens8x4<>+0(SB), Y0
 	VMOVUPS      places8x4<>+0(SB), Y1
 	VMOVUPS      lanes8x4<>+0(SB), Y2
 	VMOVQ        BX, X3
@@ -68,15 +68,15 @@ done1:
 	VZEROUPPER
 	RET
 
-DATA values8x4<>+0(SB)/4, $0x00000000
-DATA values8x4<>+4(SB)/4, $0x00000002
-DATA values8x4<>+8(SB)/4, $0x00000004
-DATA values8x4<>+12(SB)/4, $0x00000006
-DATA values8x4<>+16(SB)/4, $0x00000008
-DATA values8x4<>+20(SB)/4, $0x0000000a
-DATA values8x4<>+24(SB)/4, $0x0000000c
-DATA values8x4<>+28(SB)/4, $0x0000000e
-GLOBL values8x4<>(SB), RODATA|NOPTR, $32
+DATA evens8x4<>+0(SB)/4, $0x00000000
+DATA evens8x4<>+4(SB)/4, $0x00000002
+DATA evens8x4<>+8(SB)/4, $0x00000004
+DATA evens8x4<>+12(SB)/4, $0x00000006
+DATA evens8x4<>+16(SB)/4, $0x00000008
+DATA evens8x4<>+20(SB)/4, $0x0000000a
+DATA evens8x4<>+24(SB)/4, $0x0000000c
+DATA evens8x4<>+28(SB)/4, $0x0000000e
+GLOBL evens8x4<>(SB), RODATA|NOPTR, $32
 
 DATA places8x4<>+0(SB)/4, $0x00000000
 DATA places8x4<>+4(SB)/4, $0x00000002
@@ -115,7 +115,7 @@ TEXT ·halveAVX2F64(SB), NOSPLIT, $0-40
 	MOVQ         places+8(FP), CX
 	MOVQ         image+16(FP), DX
 	MOVQ         width+24(FP), BX
-	VMOVUPS      values4x8<>+0(SB), Y0
+	VMOVUPS      evens4x8<>+0(SB), Y0
 	VMOVUPS      places4x8<>+0(SB), Y1
 	VMOVUPS      lanes4x8<>+0(SB), Y2
 	VMOVQ        BX, X3
@@ -172,15 +172,15 @@ done1:
 	VZEROUPPER
 	RET
 
-DATA values4x8<>+0(SB)/4, $0x00000000
-DATA values4x8<>+4(SB)/4, $0x00000001
-DATA values4x8<>+8(SB)/4, $0x00000004
-DATA values4x8<>+12(SB)/4, $0x00000005
-DATA values4x8<>+16(SB)/4, $0x00000008
-DATA values4x8<>+20(SB)/4, $0x00000009
-DATA values4x8<>+24(SB)/4, $0x0000000c
-DATA values4x8<>+28(SB)/4, $0x0000000d
-GLOBL values4x8<>(SB), RODATA|NOPTR, $32
+DATA evens4x8<>+0(SB)/4, $0x00000000
+DATA evens4x8<>+4(SB)/4, $0x00000001
+DATA evens4x8<>+8(SB)/4, $0x00000004
+DATA evens4x8<>+12(SB)/4, $0x00000005
+DATA evens4x8<>+16(SB)/4, $0x00000008
+DATA evens4x8<>+20(SB)/4, $0x00000009
+DATA evens4x8<>+24(SB)/4, $0x0000000c
+DATA evens4x8<>+28(SB)/4, $0x0000000d
+GLOBL evens4x8<>(SB), RODATA|NOPTR, $32
 
 DATA places4x8<>+0(SB)/4, $0x00000000
 DATA places4x8<>+4(SB)/4, $0x00000004
@@ -219,7 +219,7 @@ TEXT ·halveAVX512F32(SB), NOSPLIT, $0-40
 	MOVQ         places+8(FP), CX
 	MOVQ         image+16(FP), DX
 	MOVQ         width+24(FP), BX
-	VMOVUPS      values16x4<>+0(SB), Z0
+	VMOVUPS      evens16x4<>+0(SB), Z0
 	VMOVUPS      places16x4<>+0(SB), Z1
 	VMOVUPS      lanes16x4<>+0(SB), Z2
 	VMOVQ        BX, X3
@@ -276,23 +276,23 @@ done1:
 	VZEROUPPER
 	RET
 
-DATA values16x4<>+0(SB)/4, $0x00000000
-DATA values16x4<>+4(SB)/4, $0x00000002
-DATA values16x4<>+8(SB)/4, $0x00000004
-DATA values16x4<>+12(SB)/4, $0x00000006
-DATA values16x4<>+16(SB)/4, $0x00000008
-DATA values16x4<>+20(SB)/4, $0x0000000a
-DATA values16x4<>+24(SB)/4, $0x0000000c
-DATA values16x4<>+28(SB)/4, $0x0000000e
-DATA values16x4<>+32(SB)/4, $0x00000010
-DATA values16x4<>+36(SB)/4, $0x00000012
-DATA values16x4<>+40(SB)/4, $0x00000014
-DATA values16x4<>+44(SB)/4, $0x00000016
-DATA values16x4<>+48(SB)/4, $0x00000018
-DATA values16x4<>+52(SB)/4, $0x0000001a
-DATA values16x4<>+56(SB)/4, $0x0000001c
-DATA values16x4<>+60(SB)/4, $0x0000001e
-GLOBL values16x4<>(SB), RODATA|NOPTR, $64
+DATA evens16x4<>+0(SB)/4, $0x00000000
+DATA evens16x4<>+4(SB)/4, $0x00000002
+DATA evens16x4<>+8(SB)/4, $0x00000004
+DATA evens16x4<>+12(SB)/4, $0x00000006
+DATA evens16x4<>+16(SB)/4, $0x00000008
+DATA evens16x4<>+20(SB)/4, $0x0000000a
+DATA evens16x4<>+24(SB)/4, $0x0000000c
+DATA evens16x4<>+28(SB)/4, $0x0000000e
+DATA evens16x4<>+32(SB)/4, $0x00000010
+DATA evens16x4<>+36(SB)/4, $0x00000012
+DATA evens16x4<>+40(SB)/4, $0x00000014
+DATA evens16x4<>+44(SB)/4, $0x00000016
+DATA evens16x4<>+48(SB)/4, $0x00000018
+DATA evens16x4<>+52(SB)/4, $0x0000001a
+DATA evens16x4<>+56(SB)/4, $0x0000001c
+DATA evens16x4<>+60(SB)/4, $0x0000001e
+GLOBL evens16x4<>(SB), RODATA|NOPTR, $64
 
 DATA places16x4<>+0(SB)/4, $0x00000000
 DATA places16x4<>+4(SB)/4, $0x00000002
@@ -355,7 +355,7 @@ TEXT ·halveAVX512F64(SB), NOSPLIT, $0-40
 	MOVQ         places+8(FP), CX
 	MOVQ         image+16(FP), DX
 	MOVQ         width+24(FP), BX
-	VMOVUPS      values8x8<>+0(SB), Z0
+	VMOVUPS      evens8x8<>+0(SB), Z0
 	VMOVUPS      places8x8<>+0(SB), Z1
 	VMOVUPS      lanes8x8<>+0(SB), Z2
 	VMOVQ        BX, X3
@@ -412,23 +412,23 @@ done1:
 	VZEROUPPER
 	RET
 
-DATA values8x8<>+0(SB)/4, $0x00000000
-DATA values8x8<>+4(SB)/4, $0x00000001
-DATA values8x8<>+8(SB)/4, $0x00000004
-DATA values8x8<>+12(SB)/4, $0x00000005
-DATA values8x8<>+16(SB)/4, $0x00000008
-DATA values8x8<>+20(SB)/4, $0x00000009
-DATA values8x8<>+24(SB)/4, $0x0000000c
-DATA values8x8<>+28(SB)/4, $0x0000000d
-DATA values8x8<>+32(SB)/4, $0x00000010
-DATA values8x8<>+36(SB)/4, $0x00000011
-DATA values8x8<>+40(SB)/4, $0x00000014
-DATA values8x8<>+44(SB)/4, $0x00000015
-DATA values8x8<>+48(SB)/4, $0x00000018
-DATA values8x8<>+52(SB)/4, $0x00000019
-DATA values8x8<>+56(SB)/4, $0x0000001c
-DATA values8x8<>+60(SB)/4, $0x0000001d
-GLOBL values8x8<>(SB), RODATA|NOPTR, $64
+DATA evens8x8<>+0(SB)/4, $0x00000000
+DATA evens8x8<>+4(SB)/4, $0x00000001
+DATA evens8x8<>+8(SB)/4, $0x00000004
+DATA evens8x8<>+12(SB)/4, $0x00000005
+DATA evens8x8<>+16(SB)/4, $0x00000008
+DATA evens8x8<>+20(SB)/4, $0x00000009
+DATA evens8x8<>+24(SB)/4, $0x0000000c
+DATA evens8x8<>+28(SB)/4, $0x0000000d
+DATA evens8x8<>+32(SB)/4, $0x00000010
+DATA evens8x8<>+36(SB)/4, $0x00000011
+DATA evens8x8<>+40(SB)/4, $0x00000014
+DATA evens8x8<>+44(SB)/4, $0x00000015
+DATA evens8x8<>+48(SB)/4, $0x00000018
+DATA evens8x8<>+52(SB)/4, $0x00000019
+DATA evens8x8<>+56(SB)/4, $0x0000001c
+DATA evens8x8<>+60(SB)/4, $0x0000001d
+GLOBL evens8x8<>(SB), RODATA|NOPTR, $64
 
 DATA places8x8<>+0(SB)/4, $0x00000000
 DATA places8x8<>+4(SB)/4, $0x00000004
@@ -483,3 +483,1601 @@ DATA ones8x8<>+52(SB)/4, $0x00000001
 DATA ones8x8<>+56(SB)/4, $0x00000001
 DATA ones8x8<>+60(SB)/4, $0x00000001
 GLOBL ones8x8<>(SB), RODATA|NOPTR, $64
+
+// func doubleAVX2F32(image *float32, results *float32, places *int32, width int, rows int)
+// Requires: AVX, AVX2
+TEXT ·doubleAVX2F32(SB), NOSPLIT, $0-40
+	MOVQ    image+0(FP), AX
+	MOVQ    results+8(FP), CX
+	MOVQ    places+16(FP), DX
+	MOVQ    width+24(FP), BX
+	VMOVUPS twice8x4<>+0(SB), Y0
+	VMOVUPS placesTwice8x4<>+0(SB), Y1
+	VMOVUPS lanes8x4<>+0(SB), Y2
+	MOVQ    BX, DI
+	XORQ    SI, SI
+	SHRQ    $0x01, DI
+	MOVQ    rows+32(FP), R8
+	SUBQ    $0x01, R8
+	JLT     done1
+
+loop2:
+	MOVQ SI, R10
+	XORQ R9, R9
+
+vector3:
+	VMOVUPS      (DX)(R9*4), Y3
+	VPERMPS      Y3, Y1, Y3
+	VMOVQ        R10, X4
+	VPBROADCASTD X4, Y4
+	VPADDD       Y4, Y2, Y4
+	VCMPPS       $0x00, Y4, Y3, Y3
+	VMOVUPS      (CX)(R9*4), Y4
+	VPERMPS      Y4, Y0, Y4
+	VANDPS       Y3, Y4, Y3
+	VMOVUPS      Y3, (AX)(R10*4)
+	ADDQ         $0x08, R10
+	ADDQ         $0x04, R9
+	CMPQ         R9, DI
+	JLT          vector3
+	ADDQ         BX, SI
+	MOVQ         SI, R10
+	XORQ         R9, R9
+
+vector4:
+	VMOVUPS      (DX)(R9*4), Y3
+	VPERMPS      Y3, Y1, Y3
+	VMOVQ        R10, X4
+	VPBROADCASTD X4, Y4
+	VPADDD       Y4, Y2, Y4
+	VCMPPS       $0x00, Y4, Y3, Y3
+	VMOVUPS      (CX)(R9*4), Y4
+	VPERMPS      Y4, Y0, Y4
+	VANDPS       Y3, Y4, Y3
+	VMOVUPS      Y3, (AX)(R10*4)
+	ADDQ         $0x08, R10
+	ADDQ         $0x04, R9
+	CMPQ         R9, DI
+	JLT          vector4
+	ADDQ         BX, SI
+	LEAQ         (CX)(DI*4), CX
+	LEAQ         (DX)(DI*4), DX
+	SUBQ         $0x01, R8
+	JGE          loop2
+
+done1:
+	ADDQ $0x01, R8
+	VZEROUPPER
+	RET
+
+DATA twice8x4<>+0(SB)/4, $0x00000000
+DATA twice8x4<>+4(SB)/4, $0x00000000
+DATA twice8x4<>+8(SB)/4, $0x00000001
+DATA twice8x4<>+12(SB)/4, $0x00000001
+DATA twice8x4<>+16(SB)/4, $0x00000002
+DATA twice8x4<>+20(SB)/4, $0x00000002
+DATA twice8x4<>+24(SB)/4, $0x00000003
+DATA twice8x4<>+28(SB)/4, $0x00000003
+GLOBL twice8x4<>(SB), RODATA|NOPTR, $32
+
+DATA placesTwice8x4<>+0(SB)/4, $0x00000000
+DATA placesTwice8x4<>+4(SB)/4, $0x00000000
+DATA placesTwice8x4<>+8(SB)/4, $0x00000001
+DATA placesTwice8x4<>+12(SB)/4, $0x00000001
+DATA placesTwice8x4<>+16(SB)/4, $0x00000002
+DATA placesTwice8x4<>+20(SB)/4, $0x00000002
+DATA placesTwice8x4<>+24(SB)/4, $0x00000003
+DATA placesTwice8x4<>+28(SB)/4, $0x00000003
+GLOBL placesTwice8x4<>(SB), RODATA|NOPTR, $32
+
+// func doubleAVX2F64(image *float64, results *float64, places *int32, width int, rows int)
+// Requires: AVX, AVX2
+TEXT ·doubleAVX2F64(SB), NOSPLIT, $0-40
+	MOVQ    image+0(FP), AX
+	MOVQ    results+8(FP), CX
+	MOVQ    places+16(FP), DX
+	MOVQ    width+24(FP), BX
+	VMOVUPS twice4x8<>+0(SB), Y0
+	VMOVUPS placesTwice4x8<>+0(SB), Y1
+	VMOVUPS lanes4x8<>+0(SB), Y2
+	MOVQ    BX, DI
+	XORQ    SI, SI
+	SHRQ    $0x01, DI
+	MOVQ    rows+32(FP), R8
+	SUBQ    $0x01, R8
+	JLT     done1
+
+loop2:
+	MOVQ SI, R10
+	XORQ R9, R9
+
+vector3:
+	VMOVUPS      (DX)(R9*4), Y3
+	VPERMPS      Y3, Y1, Y3
+	VMOVQ        R10, X4
+	VPBROADCASTD X4, Y4
+	VPADDD       Y4, Y2, Y4
+	VCMPPD       $0x00, Y4, Y3, Y3
+	VMOVUPS      (CX)(R9*8), Y4
+	VPERMPS      Y4, Y0, Y4
+	VANDPS       Y3, Y4, Y3
+	VMOVUPS      Y3, (AX)(R10*8)
+	ADDQ         $0x04, R10
+	ADDQ         $0x02, R9
+	CMPQ         R9, DI
+	JLT          vector3
+	ADDQ         BX, SI
+	MOVQ         SI, R10
+	XORQ         R9, R9
+
+vector4:
+	VMOVUPS      (DX)(R9*4), Y3
+	VPERMPS      Y3, Y1, Y3
+	VMOVQ        R10, X4
+	VPBROADCASTD X4, Y4
+	VPADDD       Y4, Y2, Y4
+	VCMPPD       $0x00, Y4, Y3, Y3
+	VMOVUPS      (CX)(R9*8), Y4
+	VPERMPS      Y4, Y0, Y4
+	VANDPS       Y3, Y4, Y3
+	VMOVUPS      Y3, (AX)(R10*8)
+	ADDQ         $0x04, R10
+	ADDQ         $0x02, R9
+	CMPQ         R9, DI
+	JLT          vector4
+	ADDQ         BX, SI
+	LEAQ         (CX)(DI*8), CX
+	LEAQ         (DX)(DI*4), DX
+	SUBQ         $0x01, R8
+	JGE          loop2
+
+done1:
+	ADDQ $0x01, R8
+	VZEROUPPER
+	RET
+
+DATA twice4x8<>+0(SB)/4, $0x00000000
+DATA twice4x8<>+4(SB)/4, $0x00000001
+DATA twice4x8<>+8(SB)/4, $0x00000000
+DATA twice4x8<>+12(SB)/4, $0x00000001
+DATA twice4x8<>+16(SB)/4, $0x00000002
+DATA twice4x8<>+20(SB)/4, $0x00000003
+DATA twice4x8<>+24(SB)/4, $0x00000002
+DATA twice4x8<>+28(SB)/4, $0x00000003
+GLOBL twice4x8<>(SB), RODATA|NOPTR, $32
+
+DATA placesTwice4x8<>+0(SB)/4, $0x00000000
+DATA placesTwice4x8<>+4(SB)/4, $0x00000000
+DATA placesTwice4x8<>+8(SB)/4, $0x00000000
+DATA placesTwice4x8<>+12(SB)/4, $0x00000000
+DATA placesTwice4x8<>+16(SB)/4, $0x00000001
+DATA placesTwice4x8<>+20(SB)/4, $0x00000001
+DATA placesTwice4x8<>+24(SB)/4, $0x00000001
+DATA placesTwice4x8<>+28(SB)/4, $0x00000001
+GLOBL placesTwice4x8<>(SB), RODATA|NOPTR, $32
+
+// func doubleAVX512F32(image *float32, results *float32, places *int32, width int, rows int)
+// Requires: AVX, AVX512F
+TEXT ·doubleAVX512F32(SB), NOSPLIT, $0-40
+	MOVQ    image+0(FP), AX
+	MOVQ    results+8(FP), CX
+	MOVQ    places+16(FP), DX
+	MOVQ    width+24(FP), BX
+	VMOVUPS twice16x4<>+0(SB), Z0
+	VMOVUPS placesTwice16x4<>+0(SB), Z1
+	VMOVUPS lanes16x4<>+0(SB), Z2
+	MOVQ    BX, DI
+	XORQ    SI, SI
+	SHRQ    $0x01, DI
+	MOVQ    rows+32(FP), R8
+	SUBQ    $0x01, R8
+	JLT     done1
+
+loop2:
+	MOVQ SI, R10
+	XORQ R9, R9
+
+vector3:
+	VMOVUPS      (DX)(R9*4), Z3
+	VPERMPS      Z3, Z1, Z3
+	VMOVQ        R10, X4
+	VPBROADCASTD X4, Z4
+	VPADDD       Z4, Z2, Z4
+	VCMPPS       $0x00, Z4, Z3, K1
+	VMOVUPS      (CX)(R9*4), Z3
+	VPERMPS      Z3, Z0, Z3
+	VMOVAPS.Z    Z3, K1, Z3
+	VMOVUPS      Z3, (AX)(R10*4)
+	ADDQ         $0x10, R10
+	ADDQ         $0x08, R9
+	CMPQ         R9, DI
+	JLT          vector3
+	ADDQ         BX, SI
+	MOVQ         SI, R10
+	XORQ         R9, R9
+
+vector4:
+	VMOVUPS      (DX)(R9*4), Z3
+	VPERMPS      Z3, Z1, Z3
+	VMOVQ        R10, X4
+	VPBROADCASTD X4, Z4
+	VPADDD       Z4, Z2, Z4
+	VCMPPS       $0x00, Z4, Z3, K1
+	VMOVUPS      (CX)(R9*4), Z3
+	VPERMPS      Z3, Z0, Z3
+	VMOVAPS.Z    Z3, K1, Z3
+	VMOVUPS      Z3, (AX)(R10*4)
+	ADDQ         $0x10, R10
+	ADDQ         $0x08, R9
+	CMPQ         R9, DI
+	JLT          vector4
+	ADDQ         BX, SI
+	LEAQ         (CX)(DI*4), CX
+	LEAQ         (DX)(DI*4), DX
+	SUBQ         $0x01, R8
+	JGE          loop2
+
+done1:
+	ADDQ $0x01, R8
+	VZEROUPPER
+	RET
+
+DATA twice16x4<>+0(SB)/4, $0x00000000
+DATA twice16x4<>+4(SB)/4, $0x00000000
+DATA twice16x4<>+8(SB)/4, $0x00000001
+DATA twice16x4<>+12(SB)/4, $0x00000001
+DATA twice16x4<>+16(SB)/4, $0x00000002
+DATA twice16x4<>+20(SB)/4, $0x00000002
+DATA twice16x4<>+24(SB)/4, $0x00000003
+DATA twice16x4<>+28(SB)/4, $0x00000003
+DATA twice16x4<>+32(SB)/4, $0x00000004
+DATA twice16x4<>+36(SB)/4, $0x00000004
+DATA twice16x4<>+40(SB)/4, $0x00000005
+DATA twice16x4<>+44(SB)/4, $0x00000005
+DATA twice16x4<>+48(SB)/4, $0x00000006
+DATA twice16x4<>+52(SB)/4, $0x00000006
+DATA twice16x4<>+56(SB)/4, $0x00000007
+DATA twice16x4<>+60(SB)/4, $0x00000007
+GLOBL twice16x4<>(SB), RODATA|NOPTR, $64
+
+DATA placesTwice16x4<>+0(SB)/4, $0x00000000
+DATA placesTwice16x4<>+4(SB)/4, $0x00000000
+DATA placesTwice16x4<>+8(SB)/4, $0x00000001
+DATA placesTwice16x4<>+12(SB)/4, $0x00000001
+DATA placesTwice16x4<>+16(SB)/4, $0x00000002
+DATA placesTwice16x4<>+20(SB)/4, $0x00000002
+DATA placesTwice16x4<>+24(SB)/4, $0x00000003
+DATA placesTwice16x4<>+28(SB)/4, $0x00000003
+DATA placesTwice16x4<>+32(SB)/4, $0x00000004
+DATA placesTwice16x4<>+36(SB)/4, $0x00000004
+DATA placesTwice16x4<>+40(SB)/4, $0x00000005
+DATA placesTwice16x4<>+44(SB)/4, $0x00000005
+DATA placesTwice16x4<>+48(SB)/4, $0x00000006
+DATA placesTwice16x4<>+52(SB)/4, $0x00000006
+DATA placesTwice16x4<>+56(SB)/4, $0x00000007
+DATA placesTwice16x4<>+60(SB)/4, $0x00000007
+GLOBL placesTwice16x4<>(SB), RODATA|NOPTR, $64
+
+// func doubleAVX512F64(image *float64, results *float64, places *int32, width int, rows int)
+// Requires: AVX, AVX512F
+TEXT ·doubleAVX512F64(SB), NOSPLIT, $0-40
+	MOVQ    image+0(FP), AX
+	MOVQ    results+8(FP), CX
+	MOVQ    places+16(FP), DX
+	MOVQ    width+24(FP), BX
+	VMOVUPS twice8x8<>+0(SB), Z0
+	VMOVUPS placesTwice8x8<>+0(SB), Z1
+	VMOVUPS lanes8x8<>+0(SB), Z2
+	MOVQ    BX, DI
+	XORQ    SI, SI
+	SHRQ    $0x01, DI
+	MOVQ    rows+32(FP), R8
+	SUBQ    $0x01, R8
+	JLT     done1
+
+loop2:
+	MOVQ SI, R10
+	XORQ R9, R9
+
+vector3:
+	VMOVUPS      (DX)(R9*4), Z3
+	VPERMPS      Z3, Z1, Z3
+	VMOVQ        R10, X4
+	VPBROADCASTD X4, Z4
+	VPADDD       Z4, Z2, Z4
+	VCMPPD       $0x00, Z4, Z3, K1
+	VMOVUPS      (CX)(R9*8), Z3
+	VPERMPS      Z3, Z0, Z3
+	VMOVAPD.Z    Z3, K1, Z3
+	VMOVUPS      Z3, (AX)(R10*8)
+	ADDQ         $0x08, R10
+	ADDQ         $0x04, R9
+	CMPQ         R9, DI
+	JLT          vector3
+	ADDQ         BX, SI
+	MOVQ         SI, R10
+	XORQ         R9, R9
+
+vector4:
+	VMOVUPS      (DX)(R9*4), Z3
+	VPERMPS      Z3, Z1, Z3
+	VMOVQ        R10, X4
+	VPBROADCASTD X4, Z4
+	VPADDD       Z4, Z2, Z4
+	VCMPPD       $0x00, Z4, Z3, K1
+	VMOVUPS      (CX)(R9*8), Z3
+	VPERMPS      Z3, Z0, Z3
+	VMOVAPD.Z    Z3, K1, Z3
+	VMOVUPS      Z3, (AX)(R10*8)
+	ADDQ         $0x08, R10
+	ADDQ         $0x04, R9
+	CMPQ         R9, DI
+	JLT          vector4
+	ADDQ         BX, SI
+	LEAQ         (CX)(DI*8), CX
+	LEAQ         (DX)(DI*4), DX
+	SUBQ         $0x01, R8
+	JGE          loop2
+
+done1:
+	ADDQ $0x01, R8
+	VZEROUPPER
+	RET
+
+DATA twice8x8<>+0(SB)/4, $0x00000000
+DATA twice8x8<>+4(SB)/4, $0x00000001
+DATA twice8x8<>+8(SB)/4, $0x00000000
+DATA twice8x8<>+12(SB)/4, $0x00000001
+DATA twice8x8<>+16(SB)/4, $0x00000002
+DATA twice8x8<>+20(SB)/4, $0x00000003
+DATA twice8x8<>+24(SB)/4, $0x00000002
+DATA twice8x8<>+28(SB)/4, $0x00000003
+DATA twice8x8<>+32(SB)/4, $0x00000004
+DATA twice8x8<>+36(SB)/4, $0x00000005
+DATA twice8x8<>+40(SB)/4, $0x00000004
+DATA twice8x8<>+44(SB)/4, $0x00000005
+DATA twice8x8<>+48(SB)/4, $0x00000006
+DATA twice8x8<>+52(SB)/4, $0x00000007
+DATA twice8x8<>+56(SB)/4, $0x00000006
+DATA twice8x8<>+60(SB)/4, $0x00000007
+GLOBL twice8x8<>(SB), RODATA|NOPTR, $64
+
+DATA placesTwice8x8<>+0(SB)/4, $0x00000000
+DATA placesTwice8x8<>+4(SB)/4, $0x00000000
+DATA placesTwice8x8<>+8(SB)/4, $0x00000000
+DATA placesTwice8x8<>+12(SB)/4, $0x00000000
+DATA placesTwice8x8<>+16(SB)/4, $0x00000001
+DATA placesTwice8x8<>+20(SB)/4, $0x00000001
+DATA placesTwice8x8<>+24(SB)/4, $0x00000001
+DATA placesTwice8x8<>+28(SB)/4, $0x00000001
+DATA placesTwice8x8<>+32(SB)/4, $0x00000002
+DATA placesTwice8x8<>+36(SB)/4, $0x00000002
+DATA placesTwice8x8<>+40(SB)/4, $0x00000002
+DATA placesTwice8x8<>+44(SB)/4, $0x00000002
+DATA placesTwice8x8<>+48(SB)/4, $0x00000003
+DATA placesTwice8x8<>+52(SB)/4, $0x00000003
+DATA placesTwice8x8<>+56(SB)/4, $0x00000003
+DATA placesTwice8x8<>+60(SB)/4, $0x00000003
+GLOBL placesTwice8x8<>(SB), RODATA|NOPTR, $64
+
+// func takeEachAVX2F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+// Requires: AVX
+TEXT ·takeEachAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ AX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x10, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (DX)(R8*4), Y0
+	VMOVUPS 32(DX)(R8*4), Y1
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $0x40, DI
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x10, R9
+	SUBQ $0x08, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (DX)(R8*4), Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $0x20, DI
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	JGE     loop6
+
+done5:
+	ADDQ       $0x08, R9
+	CMPQ       R9, $0x00
+	JEQ        skip7
+	LEAQ       window<>+0(SB), R10
+	NEGQ       R9
+	VMOVUPS    32(R10)(R9*4), Y0
+	VMASKMOVPS (DX)(R8*4), Y0, Y0
+	VMOVUPS    Y0, (DI)
+	ADDQ       $0x20, DI
+
+skip7:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+DATA window<>+0(SB)/8, $0xffffffffffffffff
+DATA window<>+8(SB)/8, $0xffffffffffffffff
+DATA window<>+16(SB)/8, $0xffffffffffffffff
+DATA window<>+24(SB)/8, $0xffffffffffffffff
+DATA window<>+32(SB)/8, $0x0000000000000000
+DATA window<>+40(SB)/8, $0x0000000000000000
+DATA window<>+48(SB)/8, $0x0000000000000000
+DATA window<>+56(SB)/8, $0x0000000000000000
+GLOBL window<>(SB), RODATA|NOPTR, $64
+
+// func takeEachAVX2F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+// Requires: AVX
+TEXT ·takeEachAVX2F64(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x03, BX
+	MOVQ rows+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ AX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x08, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (DX)(R8*8), Y0
+	VMOVUPS 32(DX)(R8*8), Y1
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    $0x40, DI
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x08, R9
+	SUBQ $0x04, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (DX)(R8*8), Y0
+	VMOVUPS Y0, (DI)
+	ADDQ    $0x20, DI
+	ADDQ    $0x04, R8
+	SUBQ    $0x04, R9
+	JGE     loop6
+
+done5:
+	ADDQ       $0x04, R9
+	CMPQ       R9, $0x00
+	JEQ        skip7
+	LEAQ       window<>+0(SB), R10
+	NEGQ       R9
+	VMOVUPS    32(R10)(R9*8), Y0
+	VMASKMOVPD (DX)(R8*8), Y0, Y0
+	VMOVUPS    Y0, (DI)
+	ADDQ       $0x20, DI
+
+skip7:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func takeEachAVX512F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·takeEachAVX512F32(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ AX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x20, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (DX)(R8*4), Z0
+	VMOVUPS 64(DX)(R8*4), Z1
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    $+128, DI
+	ADDQ    $0x20, R8
+	SUBQ    $0x20, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x20, R9
+	SUBQ $0x10, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (DX)(R8*4), Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $0x40, DI
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	JGE     loop6
+
+done5:
+	ADDQ      $0x10, R9
+	CMPQ      R9, $0x00
+	JEQ       skip7
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VMOVUPS.Z (DX)(R8*4), K1, Z0
+	VMOVUPS   Z0, (DI)
+	ADDQ      $0x40, DI
+
+skip7:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func takeEachAVX512F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·takeEachAVX512F64(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x03, BX
+	MOVQ rows+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ AX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x10, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (DX)(R8*8), Z0
+	VMOVUPS 64(DX)(R8*8), Z1
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	ADDQ    $+128, DI
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x10, R9
+	SUBQ $0x08, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (DX)(R8*8), Z0
+	VMOVUPS Z0, (DI)
+	ADDQ    $0x40, DI
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	JGE     loop6
+
+done5:
+	ADDQ      $0x08, R9
+	CMPQ      R9, $0x00
+	JEQ       skip7
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VMOVUPD.Z (DX)(R8*8), K1, Z0
+	VMOVUPS   Z0, (DI)
+	ADDQ      $0x40, DI
+
+skip7:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func addToEachAVX2F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+// Requires: AVX
+TEXT ·addToEachAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x08, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (AX)(R8*4), Y0
+	VMOVUPS (DI), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(R8*4)
+	ADDQ    $0x20, DI
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	JGE     loop4
+
+done3:
+	ADDQ       $0x08, R9
+	CMPQ       R9, $0x00
+	JEQ        skip5
+	LEAQ       window<>+0(SB), R11
+	MOVQ       R9, R10
+	NEGQ       R10
+	VMOVUPS    32(R11)(R10*4), Y0
+	VMASKMOVPS (AX)(R8*4), Y0, Y1
+	VMOVUPS    (DI), Y2
+	VADDPS     Y2, Y1, Y1
+	CMPQ       R9, $0x01
+	JNE        several6
+	VMOVSS     X1, (AX)(R8*4)
+	JMP        stored7
+
+several6:
+	VMASKMOVPS Y1, Y0, (AX)(R8*4)
+
+stored7:
+	ADDQ $0x20, DI
+
+skip5:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func addToEachAVX2F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+// Requires: AVX
+TEXT ·addToEachAVX2F64(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x03, BX
+	MOVQ rows+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x04, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (AX)(R8*8), Y0
+	VMOVUPS (DI), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(R8*8)
+	ADDQ    $0x20, DI
+	ADDQ    $0x04, R8
+	SUBQ    $0x04, R9
+	JGE     loop4
+
+done3:
+	ADDQ       $0x04, R9
+	CMPQ       R9, $0x00
+	JEQ        skip5
+	LEAQ       window<>+0(SB), R11
+	MOVQ       R9, R10
+	NEGQ       R10
+	VMOVUPS    32(R11)(R10*8), Y0
+	VMASKMOVPD (AX)(R8*8), Y0, Y1
+	VMOVUPS    (DI), Y2
+	VADDPD     Y2, Y1, Y1
+	CMPQ       R9, $0x01
+	JNE        several6
+	VMOVSD     X1, (AX)(R8*8)
+	JMP        stored7
+
+several6:
+	VMASKMOVPD Y1, Y0, (AX)(R8*8)
+
+stored7:
+	ADDQ $0x20, DI
+
+skip5:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func addToEachAVX512F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·addToEachAVX512F32(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x10, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (AX)(R8*4), Z0
+	VMOVUPS (DI), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(R8*4)
+	ADDQ    $0x40, DI
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	JGE     loop4
+
+done3:
+	ADDQ      $0x10, R9
+	CMPQ      R9, $0x00
+	JEQ       skip5
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VMOVUPS.Z (AX)(R8*4), K1, Z0
+	VMOVUPS   (DI), Z1
+	VADDPS    Z1, Z0, Z0
+	CMPQ      R9, $0x01
+	JNE       several6
+	VMOVSS    X0, (AX)(R8*4)
+	JMP       stored7
+
+several6:
+	VMOVUPS Z0, K1, (AX)(R8*4)
+
+stored7:
+	ADDQ $0x40, DI
+
+skip5:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func addToEachAVX512F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·addToEachAVX512F64(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ dstStride+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ src+16(FP), DX
+	MOVQ srcStride+24(FP), BX
+	SHLQ $0x03, BX
+	MOVQ rows+32(FP), SI
+	SUBQ $0x01, SI
+	JLT  done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x08, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (AX)(R8*8), Z0
+	VMOVUPS (DI), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(R8*8)
+	ADDQ    $0x40, DI
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	JGE     loop4
+
+done3:
+	ADDQ      $0x08, R9
+	CMPQ      R9, $0x00
+	JEQ       skip5
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VMOVUPD.Z (AX)(R8*8), K1, Z0
+	VMOVUPS   (DI), Z1
+	VADDPD    Z1, Z0, Z0
+	CMPQ      R9, $0x01
+	JNE       several6
+	VMOVSD    X0, (AX)(R8*8)
+	JMP       stored7
+
+several6:
+	VMOVUPD Z0, K1, (AX)(R8*8)
+
+stored7:
+	ADDQ $0x40, DI
+
+skip5:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+// func takeEvenAVX2F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+// Requires: AVX, AVX2
+TEXT ·takeEvenAVX2F32(SB), NOSPLIT, $0-48
+	VMOVUPS evens8x4<>+0(SB), Y0
+	VMOVUPS low8x4<>+0(SB), Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	SHLQ    $0x02, CX
+	MOVQ    src+16(FP), DX
+	MOVQ    srcStride+24(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    rows+32(FP), SI
+	SUBQ    $0x01, SI
+	JLT     done1
+
+loop2:
+	MOVQ AX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x10, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (DX)(R8*4), Y2
+	VMOVUPS 32(DX)(R8*4), Y3
+	VPERMPS Y2, Y0, Y2
+	VPERMPS Y3, Y0, Y3
+	VANDPS  Y1, Y2, Y2
+	VANDPS  Y1, Y3, Y3
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 16(DI)
+	ADDQ    $0x20, DI
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x10, R9
+	SUBQ $0x08, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (DX)(R8*4), Y2
+	VPERMPS Y2, Y0, Y2
+	VANDPS  Y1, Y2, Y2
+	VMOVUPS Y2, (DI)
+	ADDQ    $0x10, DI
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	JGE     loop6
+
+done5:
+	ADDQ       $0x08, R9
+	CMPQ       R9, $0x00
+	JEQ        skip7
+	LEAQ       window<>+0(SB), R10
+	NEGQ       R9
+	VMOVUPS    32(R10)(R9*4), Y2
+	VMASKMOVPS (DX)(R8*4), Y2, Y2
+	VPERMPS    Y2, Y0, Y2
+	VANDPS     Y1, Y2, Y2
+	VMOVUPS    Y2, (DI)
+	ADDQ       $0x10, DI
+
+skip7:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+DATA low8x4<>+0(SB)/4, $0xffffffff
+DATA low8x4<>+4(SB)/4, $0xffffffff
+DATA low8x4<>+8(SB)/4, $0xffffffff
+DATA low8x4<>+12(SB)/4, $0xffffffff
+DATA low8x4<>+16(SB)/4, $0x00000000
+DATA low8x4<>+20(SB)/4, $0x00000000
+DATA low8x4<>+24(SB)/4, $0x00000000
+DATA low8x4<>+28(SB)/4, $0x00000000
+GLOBL low8x4<>(SB), RODATA|NOPTR, $32
+
+// func takeEvenAVX2F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+// Requires: AVX, AVX2
+TEXT ·takeEvenAVX2F64(SB), NOSPLIT, $0-48
+	VMOVUPS evens4x8<>+0(SB), Y0
+	VMOVUPS low4x8<>+0(SB), Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	SHLQ    $0x03, CX
+	MOVQ    src+16(FP), DX
+	MOVQ    srcStride+24(FP), BX
+	SHLQ    $0x03, BX
+	MOVQ    rows+32(FP), SI
+	SUBQ    $0x01, SI
+	JLT     done1
+
+loop2:
+	MOVQ AX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x08, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (DX)(R8*8), Y2
+	VMOVUPS 32(DX)(R8*8), Y3
+	VPERMPS Y2, Y0, Y2
+	VPERMPS Y3, Y0, Y3
+	VANDPD  Y1, Y2, Y2
+	VANDPD  Y1, Y3, Y3
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 16(DI)
+	ADDQ    $0x20, DI
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x08, R9
+	SUBQ $0x04, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (DX)(R8*8), Y2
+	VPERMPS Y2, Y0, Y2
+	VANDPD  Y1, Y2, Y2
+	VMOVUPS Y2, (DI)
+	ADDQ    $0x10, DI
+	ADDQ    $0x04, R8
+	SUBQ    $0x04, R9
+	JGE     loop6
+
+done5:
+	ADDQ       $0x04, R9
+	CMPQ       R9, $0x00
+	JEQ        skip7
+	LEAQ       window<>+0(SB), R10
+	NEGQ       R9
+	VMOVUPS    32(R10)(R9*8), Y2
+	VMASKMOVPD (DX)(R8*8), Y2, Y2
+	VPERMPS    Y2, Y0, Y2
+	VANDPD     Y1, Y2, Y2
+	VMOVUPS    Y2, (DI)
+	ADDQ       $0x10, DI
+
+skip7:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+DATA low4x8<>+0(SB)/4, $0xffffffff
+DATA low4x8<>+4(SB)/4, $0xffffffff
+DATA low4x8<>+8(SB)/4, $0xffffffff
+DATA low4x8<>+12(SB)/4, $0xffffffff
+DATA low4x8<>+16(SB)/4, $0x00000000
+DATA low4x8<>+20(SB)/4, $0x00000000
+DATA low4x8<>+24(SB)/4, $0x00000000
+DATA low4x8<>+28(SB)/4, $0x00000000
+GLOBL low4x8<>(SB), RODATA|NOPTR, $32
+
+// func takeEvenAVX512F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·takeEvenAVX512F32(SB), NOSPLIT, $0-48
+	VMOVUPS evens16x4<>+0(SB), Z0
+	VMOVUPS low16x4<>+0(SB), Z1
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	SHLQ    $0x02, CX
+	MOVQ    src+16(FP), DX
+	MOVQ    srcStride+24(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    rows+32(FP), SI
+	SUBQ    $0x01, SI
+	JLT     done1
+
+loop2:
+	MOVQ AX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x20, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (DX)(R8*4), Z2
+	VMOVUPS 64(DX)(R8*4), Z3
+	VPERMPS Z2, Z0, Z2
+	VPERMPS Z3, Z0, Z3
+	VANDPS  Z1, Z2, Z2
+	VANDPS  Z1, Z3, Z3
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, 32(DI)
+	ADDQ    $0x40, DI
+	ADDQ    $0x20, R8
+	SUBQ    $0x20, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x20, R9
+	SUBQ $0x10, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (DX)(R8*4), Z2
+	VPERMPS Z2, Z0, Z2
+	VANDPS  Z1, Z2, Z2
+	VMOVUPS Z2, (DI)
+	ADDQ    $0x20, DI
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	JGE     loop6
+
+done5:
+	ADDQ      $0x10, R9
+	CMPQ      R9, $0x00
+	JEQ       skip7
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VMOVUPS.Z (DX)(R8*4), K1, Z2
+	VPERMPS   Z2, Z0, Z2
+	VANDPS    Z1, Z2, Z2
+	VMOVUPS   Z2, (DI)
+	ADDQ      $0x20, DI
+
+skip7:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+DATA low16x4<>+0(SB)/4, $0xffffffff
+DATA low16x4<>+4(SB)/4, $0xffffffff
+DATA low16x4<>+8(SB)/4, $0xffffffff
+DATA low16x4<>+12(SB)/4, $0xffffffff
+DATA low16x4<>+16(SB)/4, $0xffffffff
+DATA low16x4<>+20(SB)/4, $0xffffffff
+DATA low16x4<>+24(SB)/4, $0xffffffff
+DATA low16x4<>+28(SB)/4, $0xffffffff
+DATA low16x4<>+32(SB)/4, $0x00000000
+DATA low16x4<>+36(SB)/4, $0x00000000
+DATA low16x4<>+40(SB)/4, $0x00000000
+DATA low16x4<>+44(SB)/4, $0x00000000
+DATA low16x4<>+48(SB)/4, $0x00000000
+DATA low16x4<>+52(SB)/4, $0x00000000
+DATA low16x4<>+56(SB)/4, $0x00000000
+DATA low16x4<>+60(SB)/4, $0x00000000
+GLOBL low16x4<>(SB), RODATA|NOPTR, $64
+
+// func takeEvenAVX512F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·takeEvenAVX512F64(SB), NOSPLIT, $0-48
+	VMOVUPS evens8x8<>+0(SB), Z0
+	VMOVUPS low8x8<>+0(SB), Z1
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	SHLQ    $0x03, CX
+	MOVQ    src+16(FP), DX
+	MOVQ    srcStride+24(FP), BX
+	SHLQ    $0x03, BX
+	MOVQ    rows+32(FP), SI
+	SUBQ    $0x01, SI
+	JLT     done1
+
+loop2:
+	MOVQ AX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x10, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (DX)(R8*8), Z2
+	VMOVUPS 64(DX)(R8*8), Z3
+	VPERMPS Z2, Z0, Z2
+	VPERMPS Z3, Z0, Z3
+	VANDPD  Z1, Z2, Z2
+	VANDPD  Z1, Z3, Z3
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, 32(DI)
+	ADDQ    $0x40, DI
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	JGE     loop4
+
+done3:
+	ADDQ $0x10, R9
+	SUBQ $0x08, R9
+	JLT  done5
+
+loop6:
+	VMOVUPS (DX)(R8*8), Z2
+	VPERMPS Z2, Z0, Z2
+	VANDPD  Z1, Z2, Z2
+	VMOVUPS Z2, (DI)
+	ADDQ    $0x20, DI
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	JGE     loop6
+
+done5:
+	ADDQ      $0x08, R9
+	CMPQ      R9, $0x00
+	JEQ       skip7
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VMOVUPD.Z (DX)(R8*8), K1, Z2
+	VPERMPS   Z2, Z0, Z2
+	VANDPD    Z1, Z2, Z2
+	VMOVUPS   Z2, (DI)
+	ADDQ      $0x20, DI
+
+skip7:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+DATA low8x8<>+0(SB)/4, $0xffffffff
+DATA low8x8<>+4(SB)/4, $0xffffffff
+DATA low8x8<>+8(SB)/4, $0xffffffff
+DATA low8x8<>+12(SB)/4, $0xffffffff
+DATA low8x8<>+16(SB)/4, $0xffffffff
+DATA low8x8<>+20(SB)/4, $0xffffffff
+DATA low8x8<>+24(SB)/4, $0xffffffff
+DATA low8x8<>+28(SB)/4, $0xffffffff
+DATA low8x8<>+32(SB)/4, $0x00000000
+DATA low8x8<>+36(SB)/4, $0x00000000
+DATA low8x8<>+40(SB)/4, $0x00000000
+DATA low8x8<>+44(SB)/4, $0x00000000
+DATA low8x8<>+48(SB)/4, $0x00000000
+DATA low8x8<>+52(SB)/4, $0x00000000
+DATA low8x8<>+56(SB)/4, $0x00000000
+DATA low8x8<>+60(SB)/4, $0x00000000
+GLOBL low8x8<>(SB), RODATA|NOPTR, $64
+
+// func addToEvenAVX2F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+// Requires: AVX, AVX2
+TEXT ·addToEvenAVX2F32(SB), NOSPLIT, $0-48
+	VMOVUPS twice8x4<>+0(SB), Y0
+	VMOVUPS even8x4<>+0(SB), Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	SHLQ    $0x02, CX
+	MOVQ    src+16(FP), DX
+	MOVQ    srcStride+24(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    rows+32(FP), SI
+	SUBQ    $0x01, SI
+	JLT     done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x08, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (AX)(R8*4), Y2
+	VMOVUPS (DI), Y3
+	VPERMPS Y3, Y0, Y3
+	VANDPS  Y1, Y3, Y3
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, (AX)(R8*4)
+	ADDQ    $0x10, DI
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	JGE     loop4
+
+done3:
+	ADDQ       $0x08, R9
+	CMPQ       R9, $0x00
+	JEQ        skip5
+	LEAQ       window<>+0(SB), R11
+	MOVQ       R9, R10
+	NEGQ       R10
+	VMOVUPS    32(R11)(R10*4), Y2
+	VMASKMOVPS (AX)(R8*4), Y2, Y3
+	VMOVUPS    (DI), Y4
+	VPERMPS    Y4, Y0, Y4
+	VANDPS     Y1, Y4, Y4
+	VADDPS     Y4, Y3, Y3
+	CMPQ       R9, $0x01
+	JNE        several6
+	VMOVSS     X3, (AX)(R8*4)
+	JMP        stored7
+
+several6:
+	VMASKMOVPS Y3, Y2, (AX)(R8*4)
+
+stored7:
+	ADDQ $0x10, DI
+
+skip5:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+DATA even8x4<>+0(SB)/4, $0xffffffff
+DATA even8x4<>+4(SB)/4, $0x00000000
+DATA even8x4<>+8(SB)/4, $0xffffffff
+DATA even8x4<>+12(SB)/4, $0x00000000
+DATA even8x4<>+16(SB)/4, $0xffffffff
+DATA even8x4<>+20(SB)/4, $0x00000000
+DATA even8x4<>+24(SB)/4, $0xffffffff
+DATA even8x4<>+28(SB)/4, $0x00000000
+GLOBL even8x4<>(SB), RODATA|NOPTR, $32
+
+// func addToEvenAVX2F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+// Requires: AVX, AVX2
+TEXT ·addToEvenAVX2F64(SB), NOSPLIT, $0-48
+	VMOVUPS twice4x8<>+0(SB), Y0
+	VMOVUPS even4x8<>+0(SB), Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	SHLQ    $0x03, CX
+	MOVQ    src+16(FP), DX
+	MOVQ    srcStride+24(FP), BX
+	SHLQ    $0x03, BX
+	MOVQ    rows+32(FP), SI
+	SUBQ    $0x01, SI
+	JLT     done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x04, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (AX)(R8*8), Y2
+	VMOVUPS (DI), Y3
+	VPERMPS Y3, Y0, Y3
+	VANDPD  Y1, Y3, Y3
+	VADDPD  Y3, Y2, Y2
+	VMOVUPS Y2, (AX)(R8*8)
+	ADDQ    $0x10, DI
+	ADDQ    $0x04, R8
+	SUBQ    $0x04, R9
+	JGE     loop4
+
+done3:
+	ADDQ       $0x04, R9
+	CMPQ       R9, $0x00
+	JEQ        skip5
+	LEAQ       window<>+0(SB), R11
+	MOVQ       R9, R10
+	NEGQ       R10
+	VMOVUPS    32(R11)(R10*8), Y2
+	VMASKMOVPD (AX)(R8*8), Y2, Y3
+	VMOVUPS    (DI), Y4
+	VPERMPS    Y4, Y0, Y4
+	VANDPD     Y1, Y4, Y4
+	VADDPD     Y4, Y3, Y3
+	CMPQ       R9, $0x01
+	JNE        several6
+	VMOVSD     X3, (AX)(R8*8)
+	JMP        stored7
+
+several6:
+	VMASKMOVPD Y3, Y2, (AX)(R8*8)
+
+stored7:
+	ADDQ $0x10, DI
+
+skip5:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+DATA even4x8<>+0(SB)/4, $0xffffffff
+DATA even4x8<>+4(SB)/4, $0xffffffff
+DATA even4x8<>+8(SB)/4, $0x00000000
+DATA even4x8<>+12(SB)/4, $0x00000000
+DATA even4x8<>+16(SB)/4, $0xffffffff
+DATA even4x8<>+20(SB)/4, $0xffffffff
+DATA even4x8<>+24(SB)/4, $0x00000000
+DATA even4x8<>+28(SB)/4, $0x00000000
+GLOBL even4x8<>(SB), RODATA|NOPTR, $32
+
+// func addToEvenAVX512F32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·addToEvenAVX512F32(SB), NOSPLIT, $0-48
+	VMOVUPS twice16x4<>+0(SB), Z0
+	VMOVUPS even16x4<>+0(SB), Z1
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	SHLQ    $0x02, CX
+	MOVQ    src+16(FP), DX
+	MOVQ    srcStride+24(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    rows+32(FP), SI
+	SUBQ    $0x01, SI
+	JLT     done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x10, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (AX)(R8*4), Z2
+	VMOVUPS (DI), Z3
+	VPERMPS Z3, Z0, Z3
+	VANDPS  Z1, Z3, Z3
+	VADDPS  Z3, Z2, Z2
+	VMOVUPS Z2, (AX)(R8*4)
+	ADDQ    $0x20, DI
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	JGE     loop4
+
+done3:
+	ADDQ      $0x10, R9
+	CMPQ      R9, $0x00
+	JEQ       skip5
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VMOVUPS.Z (AX)(R8*4), K1, Z2
+	VMOVUPS   (DI), Z3
+	VPERMPS   Z3, Z0, Z3
+	VANDPS    Z1, Z3, Z3
+	VADDPS    Z3, Z2, Z2
+	CMPQ      R9, $0x01
+	JNE       several6
+	VMOVSS    X2, (AX)(R8*4)
+	JMP       stored7
+
+several6:
+	VMOVUPS Z2, K1, (AX)(R8*4)
+
+stored7:
+	ADDQ $0x20, DI
+
+skip5:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+DATA even16x4<>+0(SB)/4, $0xffffffff
+DATA even16x4<>+4(SB)/4, $0x00000000
+DATA even16x4<>+8(SB)/4, $0xffffffff
+DATA even16x4<>+12(SB)/4, $0x00000000
+DATA even16x4<>+16(SB)/4, $0xffffffff
+DATA even16x4<>+20(SB)/4, $0x00000000
+DATA even16x4<>+24(SB)/4, $0xffffffff
+DATA even16x4<>+28(SB)/4, $0x00000000
+DATA even16x4<>+32(SB)/4, $0xffffffff
+DATA even16x4<>+36(SB)/4, $0x00000000
+DATA even16x4<>+40(SB)/4, $0xffffffff
+DATA even16x4<>+44(SB)/4, $0x00000000
+DATA even16x4<>+48(SB)/4, $0xffffffff
+DATA even16x4<>+52(SB)/4, $0x00000000
+DATA even16x4<>+56(SB)/4, $0xffffffff
+DATA even16x4<>+60(SB)/4, $0x00000000
+GLOBL even16x4<>(SB), RODATA|NOPTR, $64
+
+// func addToEvenAVX512F64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·addToEvenAVX512F64(SB), NOSPLIT, $0-48
+	VMOVUPS twice8x8<>+0(SB), Z0
+	VMOVUPS even8x8<>+0(SB), Z1
+	MOVQ    dst+0(FP), AX
+	MOVQ    dstStride+8(FP), CX
+	SHLQ    $0x03, CX
+	MOVQ    src+16(FP), DX
+	MOVQ    srcStride+24(FP), BX
+	SHLQ    $0x03, BX
+	MOVQ    rows+32(FP), SI
+	SUBQ    $0x01, SI
+	JLT     done1
+
+loop2:
+	MOVQ DX, DI
+	MOVQ span+40(FP), R8
+	MOVQ R8, R9
+	XORQ R8, R8
+	SUBQ $0x08, R9
+	JLT  done3
+
+loop4:
+	VMOVUPS (AX)(R8*8), Z2
+	VMOVUPS (DI), Z3
+	VPERMPS Z3, Z0, Z3
+	VANDPD  Z1, Z3, Z3
+	VADDPD  Z3, Z2, Z2
+	VMOVUPS Z2, (AX)(R8*8)
+	ADDQ    $0x20, DI
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	JGE     loop4
+
+done3:
+	ADDQ      $0x08, R9
+	CMPQ      R9, $0x00
+	JEQ       skip5
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VMOVUPD.Z (AX)(R8*8), K1, Z2
+	VMOVUPS   (DI), Z3
+	VPERMPS   Z3, Z0, Z3
+	VANDPD    Z1, Z3, Z3
+	VADDPD    Z3, Z2, Z2
+	CMPQ      R9, $0x01
+	JNE       several6
+	VMOVSD    X2, (AX)(R8*8)
+	JMP       stored7
+
+several6:
+	VMOVUPD Z2, K1, (AX)(R8*8)
+
+stored7:
+	ADDQ $0x20, DI
+
+skip5:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	SUBQ $0x01, SI
+	JGE  loop2
+
+done1:
+	ADDQ $0x01, SI
+	VZEROUPPER
+	RET
+
+DATA even8x8<>+0(SB)/4, $0xffffffff
+DATA even8x8<>+4(SB)/4, $0xffffffff
+DATA even8x8<>+8(SB)/4, $0x00000000
+DATA even8x8<>+12(SB)/4, $0x00000000
+DATA even8x8<>+16(SB)/4, $0xffffffff
+DATA even8x8<>+20(SB)/4, $0xffffffff
+DATA even8x8<>+24(SB)/4, $0x00000000
+DATA even8x8<>+28(SB)/4, $0x00000000
+DATA even8x8<>+32(SB)/4, $0xffffffff
+DATA even8x8<>+36(SB)/4, $0xffffffff
+DATA even8x8<>+40(SB)/4, $0x00000000
+DATA even8x8<>+44(SB)/4, $0x00000000
+DATA even8x8<>+48(SB)/4, $0xffffffff
+DATA even8x8<>+52(SB)/4, $0xffffffff
+DATA even8x8<>+56(SB)/4, $0x00000000
+DATA even8x8<>+60(SB)/4, $0x00000000
+GLOBL even8x8<>(SB), RODATA|NOPTR, $64

@@ -21,3 +21,93 @@ func halveNEONF32(results *float32, places *int32, image *float32, width int, ro
 
 //go:noescape
 func halveNEONF64(results *float64, places *int32, image *float64, width int, rows int)
+
+func doubleVec[E Float](image []E, results []E, places []int32, width int, rows int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setNEON:
+		doubleNEONF32(first[float32](image), first[float32](results), first[int32](places), width, rows)
+		return true
+	case sizeOf[E]() == 8 && active == setNEON:
+		doubleNEONF64(first[float64](image), first[float64](results), first[int32](places), width, rows)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func doubleNEONF32(image *float32, results *float32, places *int32, width int, rows int)
+
+//go:noescape
+func doubleNEONF64(image *float64, results *float64, places *int32, width int, rows int)
+
+func takeEachVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setNEON:
+		takeEachNEONF32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setNEON:
+		takeEachNEONF64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func takeEachNEONF32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func takeEachNEONF64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+
+func addToEachVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setNEON:
+		addToEachNEONF32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setNEON:
+		addToEachNEONF64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func addToEachNEONF32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func addToEachNEONF64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+
+func takeEvenVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setNEON:
+		takeEvenNEONF32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setNEON:
+		takeEvenNEONF64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func takeEvenNEONF32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func takeEvenNEONF64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+
+func addToEvenVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	switch {
+	case sizeOf[E]() == 4 && active == setNEON:
+		addToEvenNEONF32(first[float32](dst), dstStride, first[float32](src), srcStride, rows, span)
+		return true
+	case sizeOf[E]() == 8 && active == setNEON:
+		addToEvenNEONF64(first[float64](dst), dstStride, first[float64](src), srcStride, rows, span)
+		return true
+	}
+	return false
+}
+
+//go:noescape
+func addToEvenNEONF32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+
+//go:noescape
+func addToEvenNEONF64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)

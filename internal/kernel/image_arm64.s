@@ -144,6 +144,732 @@ done1:
 	ADD $1, R8
 	RET
 
+// func doubleNEONF32(image *float32, results *float32, places *int32, width int, rows int)
+TEXT ·doubleNEONF32(SB), NOSPLIT, $0-40
+	MOVD  $pool<>(SB), R19
+	MOVD  image+0(FP), R0
+	MOVD  results+8(FP), R1
+	MOVD  places+16(FP), R2
+	MOVD  width+24(FP), R3
+	FMOVQ 128(R19), F0
+	FMOVQ 144(R19), F1
+	FMOVQ 32(R19), F2
+	MOVD  R3, R7
+	EOR   R6, R6
+	LSR   $1, R7
+	MOVD  rows+32(FP), R8
+	SUBS  $1, R8
+	BLT   done1
+
+loop2:
+	MOVD R6, R10
+	EOR  R9, R9
+
+vector3:
+	ADD   R9<<2, R2, R16
+	FMOVQ (R16), F3
+	VTBL  V1.B16, [V3.B16], V3.B16
+	FMOVD R10, F4
+	VDUP  V4.S[0], V4.S4
+	VADD  V4.S4, V2.S4, V4.S4
+	WORD  $0x4e23e483 // fcmeq v3.4s, v4.4s, v3.4s
+	ADD   R9<<2, R1, R16
+	FMOVQ (R16), F4
+	VTBL  V0.B16, [V4.B16], V4.B16
+	VAND  V3.B16, V4.B16, V3.B16
+	ADD   R10<<2, R0, R16
+	FMOVQ F3, (R16)
+	ADD   $4, R10
+	ADD   $2, R9
+	CMP   R7, R9
+	BLT   vector3
+	ADD   R3, R6
+	MOVD  R6, R10
+	EOR   R9, R9
+
+vector4:
+	ADD   R9<<2, R2, R16
+	FMOVQ (R16), F3
+	VTBL  V1.B16, [V3.B16], V3.B16
+	FMOVD R10, F4
+	VDUP  V4.S[0], V4.S4
+	VADD  V4.S4, V2.S4, V4.S4
+	WORD  $0x4e23e483 // fcmeq v3.4s, v4.4s, v3.4s
+	ADD   R9<<2, R1, R16
+	FMOVQ (R16), F4
+	VTBL  V0.B16, [V4.B16], V4.B16
+	VAND  V3.B16, V4.B16, V3.B16
+	ADD   R10<<2, R0, R16
+	FMOVQ F3, (R16)
+	ADD   $4, R10
+	ADD   $2, R9
+	CMP   R7, R9
+	BLT   vector4
+	ADD   R3, R6
+	ADD   R7<<2, R1, R16
+	MOVD  R16, R1
+	ADD   R7<<2, R2, R16
+	MOVD  R16, R2
+	SUBS  $1, R8
+	BGE   loop2
+
+done1:
+	ADD $1, R8
+	RET
+
+// func doubleNEONF64(image *float64, results *float64, places *int32, width int, rows int)
+TEXT ·doubleNEONF64(SB), NOSPLIT, $0-40
+	MOVD  $pool<>(SB), R19
+	MOVD  image+0(FP), R0
+	MOVD  results+8(FP), R1
+	MOVD  places+16(FP), R2
+	MOVD  width+24(FP), R3
+	FMOVQ 160(R19), F0
+	FMOVQ 176(R19), F1
+	FMOVQ 96(R19), F2
+	MOVD  R3, R7
+	EOR   R6, R6
+	LSR   $1, R7
+	MOVD  rows+32(FP), R8
+	SUBS  $1, R8
+	BLT   done1
+
+loop2:
+	MOVD R6, R10
+	EOR  R9, R9
+
+vector3:
+	ADD   R9<<2, R2, R16
+	FMOVQ (R16), F3
+	VTBL  V1.B16, [V3.B16], V3.B16
+	FMOVD R10, F4
+	VDUP  V4.S[0], V4.S4
+	VADD  V4.S4, V2.S4, V4.S4
+	WORD  $0x4e63e483 // fcmeq v3.2d, v4.2d, v3.2d
+	ADD   R9<<3, R1, R16
+	FMOVQ (R16), F4
+	VTBL  V0.B16, [V4.B16], V4.B16
+	VAND  V3.B16, V4.B16, V3.B16
+	ADD   R10<<3, R0, R16
+	FMOVQ F3, (R16)
+	ADD   $2, R10
+	ADD   $1, R9
+	CMP   R7, R9
+	BLT   vector3
+	ADD   R3, R6
+	MOVD  R6, R10
+	EOR   R9, R9
+
+vector4:
+	ADD   R9<<2, R2, R16
+	FMOVQ (R16), F3
+	VTBL  V1.B16, [V3.B16], V3.B16
+	FMOVD R10, F4
+	VDUP  V4.S[0], V4.S4
+	VADD  V4.S4, V2.S4, V4.S4
+	WORD  $0x4e63e483 // fcmeq v3.2d, v4.2d, v3.2d
+	ADD   R9<<3, R1, R16
+	FMOVQ (R16), F4
+	VTBL  V0.B16, [V4.B16], V4.B16
+	VAND  V3.B16, V4.B16, V3.B16
+	ADD   R10<<3, R0, R16
+	FMOVQ F3, (R16)
+	ADD   $2, R10
+	ADD   $1, R9
+	CMP   R7, R9
+	BLT   vector4
+	ADD   R3, R6
+	ADD   R7<<3, R1, R16
+	MOVD  R16, R1
+	ADD   R7<<2, R2, R16
+	MOVD  R16, R2
+	SUBS  $1, R8
+	BGE   loop2
+
+done1:
+	ADD $1, R8
+	RET
+
+// func takeEachNEONF32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+TEXT ·takeEachNEONF32(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	LSL  $2, R1
+	MOVD src+16(FP), R2
+	MOVD srcStride+24(FP), R3
+	LSL  $2, R3
+	MOVD rows+32(FP), R6
+	SUBS $1, R6
+	BLT  done1
+
+loop2:
+	MOVD R0, R7
+	MOVD span+40(FP), R8
+	MOVD R8, R9
+	EOR  R8, R8
+	SUBS $8, R9
+	BLT  done3
+
+loop4:
+	ADD   R8<<2, R2, R16
+	FMOVQ (R16), F0
+	FMOVQ 16(R16), F1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	ADD   $32, R7
+	ADD   $8, R8
+	SUBS  $8, R9
+	BGE   loop4
+
+done3:
+	ADD  $8, R9
+	SUBS $4, R9
+	BLT  done5
+
+loop6:
+	ADD   R8<<2, R2, R16
+	FMOVQ (R16), F0
+	FMOVQ F0, (R7)
+	ADD   $16, R7
+	ADD   $4, R8
+	SUBS  $4, R9
+	BGE   loop6
+
+done5:
+	ADD   $4, R9
+	CMP   $0, R9
+	BEQ   skip7
+	ADD   R8<<2, R2, R16
+	VMOVI $0, V0.B16
+	TBZ   $2, R9, 2(PC)
+	FMOVQ (R16), F0
+	TBZ   $1, R9, 6(PC)
+	FMOVD (R16), F0
+	TBZ   $0, R9, 6(PC)
+	ADD   $8, R16, R17
+	VLD1  (R17), V0.S[2]
+	B     3(PC)
+	TBZ   $0, R9, 2(PC)
+	FMOVS (R16), F0
+	FMOVQ F0, (R7)
+	ADD   $16, R7
+
+skip7:
+	ADD  R1, R0
+	ADD  R3, R2
+	SUBS $1, R6
+	BGE  loop2
+
+done1:
+	ADD $1, R6
+	RET
+
+// func takeEachNEONF64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+TEXT ·takeEachNEONF64(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	LSL  $3, R1
+	MOVD src+16(FP), R2
+	MOVD srcStride+24(FP), R3
+	LSL  $3, R3
+	MOVD rows+32(FP), R6
+	SUBS $1, R6
+	BLT  done1
+
+loop2:
+	MOVD R0, R7
+	MOVD span+40(FP), R8
+	MOVD R8, R9
+	EOR  R8, R8
+	SUBS $4, R9
+	BLT  done3
+
+loop4:
+	ADD   R8<<3, R2, R16
+	FMOVQ (R16), F0
+	FMOVQ 16(R16), F1
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	ADD   $32, R7
+	ADD   $4, R8
+	SUBS  $4, R9
+	BGE   loop4
+
+done3:
+	ADD  $4, R9
+	SUBS $2, R9
+	BLT  done5
+
+loop6:
+	ADD   R8<<3, R2, R16
+	FMOVQ (R16), F0
+	FMOVQ F0, (R7)
+	ADD   $16, R7
+	ADD   $2, R8
+	SUBS  $2, R9
+	BGE   loop6
+
+done5:
+	ADD   $2, R9
+	CMP   $0, R9
+	BEQ   skip7
+	ADD   R8<<3, R2, R16
+	VMOVI $0, V0.B16
+	TBZ   $1, R9, 2(PC)
+	FMOVQ (R16), F0
+	TBZ   $0, R9, 2(PC)
+	FMOVD (R16), F0
+	FMOVQ F0, (R7)
+	ADD   $16, R7
+
+skip7:
+	ADD  R1, R0
+	ADD  R3, R2
+	SUBS $1, R6
+	BGE  loop2
+
+done1:
+	ADD $1, R6
+	RET
+
+// func addToEachNEONF32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+TEXT ·addToEachNEONF32(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	LSL  $2, R1
+	MOVD src+16(FP), R2
+	MOVD srcStride+24(FP), R3
+	LSL  $2, R3
+	MOVD rows+32(FP), R6
+	SUBS $1, R6
+	BLT  done1
+
+loop2:
+	MOVD R2, R7
+	MOVD span+40(FP), R8
+	MOVD R8, R9
+	EOR  R8, R8
+	SUBS $4, R9
+	BLT  done3
+
+loop4:
+	ADD   R8<<2, R0, R16
+	FMOVQ (R16), F0
+	FMOVQ (R7), F1
+	WORD  $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, (R16)
+	ADD   $16, R7
+	ADD   $4, R8
+	SUBS  $4, R9
+	BGE   loop4
+
+done3:
+	ADD   $4, R9
+	CMP   $0, R9
+	BEQ   skip5
+	ADD   R8<<2, R0, R16
+	VMOVI $0, V0.B16
+	TBZ   $2, R9, 2(PC)
+	FMOVQ (R16), F0
+	TBZ   $1, R9, 6(PC)
+	FMOVD (R16), F0
+	TBZ   $0, R9, 6(PC)
+	ADD   $8, R16, R17
+	VLD1  (R17), V0.S[2]
+	B     3(PC)
+	TBZ   $0, R9, 2(PC)
+	FMOVS (R16), F0
+	FMOVQ (R7), F1
+	WORD  $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	TBZ   $2, R9, 2(PC)
+	FMOVQ F0, (R16)
+	TBZ   $1, R9, 6(PC)
+	FMOVD F0, (R16)
+	TBZ   $0, R9, 6(PC)
+	ADD   $8, R16, R17
+	VST1  V0.S[2], (R17)
+	B     3(PC)
+	TBZ   $0, R9, 2(PC)
+	FMOVS F0, (R16)
+	ADD   $16, R7
+
+skip5:
+	ADD  R1, R0
+	ADD  R3, R2
+	SUBS $1, R6
+	BGE  loop2
+
+done1:
+	ADD $1, R6
+	RET
+
+// func addToEachNEONF64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+TEXT ·addToEachNEONF64(SB), NOSPLIT, $0-48
+	MOVD dst+0(FP), R0
+	MOVD dstStride+8(FP), R1
+	LSL  $3, R1
+	MOVD src+16(FP), R2
+	MOVD srcStride+24(FP), R3
+	LSL  $3, R3
+	MOVD rows+32(FP), R6
+	SUBS $1, R6
+	BLT  done1
+
+loop2:
+	MOVD R2, R7
+	MOVD span+40(FP), R8
+	MOVD R8, R9
+	EOR  R8, R8
+	SUBS $2, R9
+	BLT  done3
+
+loop4:
+	ADD   R8<<3, R0, R16
+	FMOVQ (R16), F0
+	FMOVQ (R7), F1
+	WORD  $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	FMOVQ F0, (R16)
+	ADD   $16, R7
+	ADD   $2, R8
+	SUBS  $2, R9
+	BGE   loop4
+
+done3:
+	ADD   $2, R9
+	CMP   $0, R9
+	BEQ   skip5
+	ADD   R8<<3, R0, R16
+	VMOVI $0, V0.B16
+	TBZ   $1, R9, 2(PC)
+	FMOVQ (R16), F0
+	TBZ   $0, R9, 2(PC)
+	FMOVD (R16), F0
+	FMOVQ (R7), F1
+	WORD  $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+	TBZ   $1, R9, 2(PC)
+	FMOVQ F0, (R16)
+	TBZ   $0, R9, 2(PC)
+	FMOVD F0, (R16)
+	ADD   $16, R7
+
+skip5:
+	ADD  R1, R0
+	ADD  R3, R2
+	SUBS $1, R6
+	BGE  loop2
+
+done1:
+	ADD $1, R6
+	RET
+
+// func takeEvenNEONF32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+TEXT ·takeEvenNEONF32(SB), NOSPLIT, $0-48
+	MOVD  $pool<>(SB), R19
+	FMOVQ (R19), F0
+	FMOVQ 192(R19), F1
+	MOVD  dst+0(FP), R0
+	MOVD  dstStride+8(FP), R1
+	LSL   $2, R1
+	MOVD  src+16(FP), R2
+	MOVD  srcStride+24(FP), R3
+	LSL   $2, R3
+	MOVD  rows+32(FP), R6
+	SUBS  $1, R6
+	BLT   done1
+
+loop2:
+	MOVD R0, R7
+	MOVD span+40(FP), R8
+	MOVD R8, R9
+	EOR  R8, R8
+	SUBS $8, R9
+	BLT  done3
+
+loop4:
+	ADD   R8<<2, R2, R16
+	FMOVQ (R16), F2
+	FMOVQ 16(R16), F3
+	VTBL  V0.B16, [V2.B16], V2.B16
+	VTBL  V0.B16, [V3.B16], V3.B16
+	VAND  V1.B16, V2.B16, V2.B16
+	VAND  V1.B16, V3.B16, V3.B16
+	FMOVQ F2, (R7)
+	FMOVQ F3, 8(R7)
+	ADD   $16, R7
+	ADD   $8, R8
+	SUBS  $8, R9
+	BGE   loop4
+
+done3:
+	ADD  $8, R9
+	SUBS $4, R9
+	BLT  done5
+
+loop6:
+	ADD   R8<<2, R2, R16
+	FMOVQ (R16), F2
+	VTBL  V0.B16, [V2.B16], V2.B16
+	VAND  V1.B16, V2.B16, V2.B16
+	FMOVQ F2, (R7)
+	ADD   $8, R7
+	ADD   $4, R8
+	SUBS  $4, R9
+	BGE   loop6
+
+done5:
+	ADD   $4, R9
+	CMP   $0, R9
+	BEQ   skip7
+	ADD   R8<<2, R2, R16
+	VMOVI $0, V2.B16
+	TBZ   $2, R9, 2(PC)
+	FMOVQ (R16), F2
+	TBZ   $1, R9, 6(PC)
+	FMOVD (R16), F2
+	TBZ   $0, R9, 6(PC)
+	ADD   $8, R16, R17
+	VLD1  (R17), V2.S[2]
+	B     3(PC)
+	TBZ   $0, R9, 2(PC)
+	FMOVS (R16), F2
+	VTBL  V0.B16, [V2.B16], V2.B16
+	VAND  V1.B16, V2.B16, V2.B16
+	FMOVQ F2, (R7)
+	ADD   $8, R7
+
+skip7:
+	ADD  R1, R0
+	ADD  R3, R2
+	SUBS $1, R6
+	BGE  loop2
+
+done1:
+	ADD $1, R6
+	RET
+
+// func takeEvenNEONF64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+TEXT ·takeEvenNEONF64(SB), NOSPLIT, $0-48
+	MOVD  $pool<>(SB), R19
+	FMOVQ 64(R19), F0
+	FMOVQ 208(R19), F1
+	MOVD  dst+0(FP), R0
+	MOVD  dstStride+8(FP), R1
+	LSL   $3, R1
+	MOVD  src+16(FP), R2
+	MOVD  srcStride+24(FP), R3
+	LSL   $3, R3
+	MOVD  rows+32(FP), R6
+	SUBS  $1, R6
+	BLT   done1
+
+loop2:
+	MOVD R0, R7
+	MOVD span+40(FP), R8
+	MOVD R8, R9
+	EOR  R8, R8
+	SUBS $4, R9
+	BLT  done3
+
+loop4:
+	ADD   R8<<3, R2, R16
+	FMOVQ (R16), F2
+	FMOVQ 16(R16), F3
+	VTBL  V0.B16, [V2.B16], V2.B16
+	VTBL  V0.B16, [V3.B16], V3.B16
+	VAND  V1.B16, V2.B16, V2.B16
+	VAND  V1.B16, V3.B16, V3.B16
+	FMOVQ F2, (R7)
+	FMOVQ F3, 8(R7)
+	ADD   $16, R7
+	ADD   $4, R8
+	SUBS  $4, R9
+	BGE   loop4
+
+done3:
+	ADD  $4, R9
+	SUBS $2, R9
+	BLT  done5
+
+loop6:
+	ADD   R8<<3, R2, R16
+	FMOVQ (R16), F2
+	VTBL  V0.B16, [V2.B16], V2.B16
+	VAND  V1.B16, V2.B16, V2.B16
+	FMOVQ F2, (R7)
+	ADD   $8, R7
+	ADD   $2, R8
+	SUBS  $2, R9
+	BGE   loop6
+
+done5:
+	ADD   $2, R9
+	CMP   $0, R9
+	BEQ   skip7
+	ADD   R8<<3, R2, R16
+	VMOVI $0, V2.B16
+	TBZ   $1, R9, 2(PC)
+	FMOVQ (R16), F2
+	TBZ   $0, R9, 2(PC)
+	FMOVD (R16), F2
+	VTBL  V0.B16, [V2.B16], V2.B16
+	VAND  V1.B16, V2.B16, V2.B16
+	FMOVQ F2, (R7)
+	ADD   $8, R7
+
+skip7:
+	ADD  R1, R0
+	ADD  R3, R2
+	SUBS $1, R6
+	BGE  loop2
+
+done1:
+	ADD $1, R6
+	RET
+
+// func addToEvenNEONF32(dst *float32, dstStride int, src *float32, srcStride int, rows int, span int)
+TEXT ·addToEvenNEONF32(SB), NOSPLIT, $0-48
+	MOVD  $pool<>(SB), R19
+	FMOVQ 128(R19), F0
+	FMOVQ 224(R19), F1
+	MOVD  dst+0(FP), R0
+	MOVD  dstStride+8(FP), R1
+	LSL   $2, R1
+	MOVD  src+16(FP), R2
+	MOVD  srcStride+24(FP), R3
+	LSL   $2, R3
+	MOVD  rows+32(FP), R6
+	SUBS  $1, R6
+	BLT   done1
+
+loop2:
+	MOVD R2, R7
+	MOVD span+40(FP), R8
+	MOVD R8, R9
+	EOR  R8, R8
+	SUBS $4, R9
+	BLT  done3
+
+loop4:
+	ADD   R8<<2, R0, R16
+	FMOVQ (R16), F2
+	FMOVQ (R7), F3
+	VTBL  V0.B16, [V3.B16], V3.B16
+	VAND  V1.B16, V3.B16, V3.B16
+	WORD  $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	FMOVQ F2, (R16)
+	ADD   $8, R7
+	ADD   $4, R8
+	SUBS  $4, R9
+	BGE   loop4
+
+done3:
+	ADD   $4, R9
+	CMP   $0, R9
+	BEQ   skip5
+	ADD   R8<<2, R0, R16
+	VMOVI $0, V2.B16
+	TBZ   $2, R9, 2(PC)
+	FMOVQ (R16), F2
+	TBZ   $1, R9, 6(PC)
+	FMOVD (R16), F2
+	TBZ   $0, R9, 6(PC)
+	ADD   $8, R16, R17
+	VLD1  (R17), V2.S[2]
+	B     3(PC)
+	TBZ   $0, R9, 2(PC)
+	FMOVS (R16), F2
+	FMOVQ (R7), F3
+	VTBL  V0.B16, [V3.B16], V3.B16
+	VAND  V1.B16, V3.B16, V3.B16
+	WORD  $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	TBZ   $2, R9, 2(PC)
+	FMOVQ F2, (R16)
+	TBZ   $1, R9, 6(PC)
+	FMOVD F2, (R16)
+	TBZ   $0, R9, 6(PC)
+	ADD   $8, R16, R17
+	VST1  V2.S[2], (R17)
+	B     3(PC)
+	TBZ   $0, R9, 2(PC)
+	FMOVS F2, (R16)
+	ADD   $8, R7
+
+skip5:
+	ADD  R1, R0
+	ADD  R3, R2
+	SUBS $1, R6
+	BGE  loop2
+
+done1:
+	ADD $1, R6
+	RET
+
+// func addToEvenNEONF64(dst *float64, dstStride int, src *float64, srcStride int, rows int, span int)
+TEXT ·addToEvenNEONF64(SB), NOSPLIT, $0-48
+	MOVD  $pool<>(SB), R19
+	FMOVQ 160(R19), F0
+	FMOVQ 240(R19), F1
+	MOVD  dst+0(FP), R0
+	MOVD  dstStride+8(FP), R1
+	LSL   $3, R1
+	MOVD  src+16(FP), R2
+	MOVD  srcStride+24(FP), R3
+	LSL   $3, R3
+	MOVD  rows+32(FP), R6
+	SUBS  $1, R6
+	BLT   done1
+
+loop2:
+	MOVD R2, R7
+	MOVD span+40(FP), R8
+	MOVD R8, R9
+	EOR  R8, R8
+	SUBS $2, R9
+	BLT  done3
+
+loop4:
+	ADD   R8<<3, R0, R16
+	FMOVQ (R16), F2
+	FMOVQ (R7), F3
+	VTBL  V0.B16, [V3.B16], V3.B16
+	VAND  V1.B16, V3.B16, V3.B16
+	WORD  $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	FMOVQ F2, (R16)
+	ADD   $8, R7
+	ADD   $2, R8
+	SUBS  $2, R9
+	BGE   loop4
+
+done3:
+	ADD   $2, R9
+	CMP   $0, R9
+	BEQ   skip5
+	ADD   R8<<3, R0, R16
+	VMOVI $0, V2.B16
+	TBZ   $1, R9, 2(PC)
+	FMOVQ (R16), F2
+	TBZ   $0, R9, 2(PC)
+	FMOVD (R16), F2
+	FMOVQ (R7), F3
+	VTBL  V0.B16, [V3.B16], V3.B16
+	VAND  V1.B16, V3.B16, V3.B16
+	WORD  $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	TBZ   $1, R9, 2(PC)
+	FMOVQ F2, (R16)
+	TBZ   $0, R9, 2(PC)
+	FMOVD F2, (R16)
+	ADD   $8, R7
+
+skip5:
+	ADD  R1, R0
+	ADD  R3, R2
+	SUBS $1, R6
+	BGE  loop2
+
+done1:
+	ADD $1, R6
+	RET
+
 DATA pool<>+0(SB)/4, $0x03020100
 DATA pool<>+4(SB)/4, $0x0b0a0908
 DATA pool<>+8(SB)/4, $0x13121110
@@ -176,4 +902,36 @@ DATA pool<>+112(SB)/4, $0x00000001
 DATA pool<>+116(SB)/4, $0x00000001
 DATA pool<>+120(SB)/4, $0x00000001
 DATA pool<>+124(SB)/4, $0x00000001
-GLOBL pool<>(SB), RODATA|NOPTR, $128
+DATA pool<>+128(SB)/4, $0x03020100
+DATA pool<>+132(SB)/4, $0x03020100
+DATA pool<>+136(SB)/4, $0x07060504
+DATA pool<>+140(SB)/4, $0x07060504
+DATA pool<>+144(SB)/4, $0x03020100
+DATA pool<>+148(SB)/4, $0x03020100
+DATA pool<>+152(SB)/4, $0x07060504
+DATA pool<>+156(SB)/4, $0x07060504
+DATA pool<>+160(SB)/4, $0x03020100
+DATA pool<>+164(SB)/4, $0x07060504
+DATA pool<>+168(SB)/4, $0x03020100
+DATA pool<>+172(SB)/4, $0x07060504
+DATA pool<>+176(SB)/4, $0x03020100
+DATA pool<>+180(SB)/4, $0x03020100
+DATA pool<>+184(SB)/4, $0x03020100
+DATA pool<>+188(SB)/4, $0x03020100
+DATA pool<>+192(SB)/4, $0xffffffff
+DATA pool<>+196(SB)/4, $0xffffffff
+DATA pool<>+200(SB)/4, $0x00000000
+DATA pool<>+204(SB)/4, $0x00000000
+DATA pool<>+208(SB)/4, $0xffffffff
+DATA pool<>+212(SB)/4, $0xffffffff
+DATA pool<>+216(SB)/4, $0x00000000
+DATA pool<>+220(SB)/4, $0x00000000
+DATA pool<>+224(SB)/4, $0xffffffff
+DATA pool<>+228(SB)/4, $0x00000000
+DATA pool<>+232(SB)/4, $0xffffffff
+DATA pool<>+236(SB)/4, $0x00000000
+DATA pool<>+240(SB)/4, $0xffffffff
+DATA pool<>+244(SB)/4, $0xffffffff
+DATA pool<>+248(SB)/4, $0x00000000
+DATA pool<>+252(SB)/4, $0x00000000
+GLOBL pool<>(SB), RODATA|NOPTR, $256

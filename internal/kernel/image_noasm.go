@@ -7,3 +7,23 @@ package kernel
 func halveVec[E Float](results []E, places []int32, image []E, width int, rows int) bool {
 	return false
 }
+
+func doubleVec[E Float](image []E, results []E, places []int32, width int, rows int) bool {
+	return false
+}
+
+func takeEachVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	return false
+}
+
+func addToEachVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	return false
+}
+
+func takeEvenVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	return false
+}
+
+func addToEvenVec[E Float](dst []E, dstStride int, src []E, srcStride int, rows int, span int) bool {
+	return false
+}

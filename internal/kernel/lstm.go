@@ -47,13 +47,13 @@ func (p *LSTM[E]) share(f func(lo, hi, steps int, gates []E)) {
 // first state into the last.
 func (p *LSTM[E]) Forward(h, c, inputs []E) {
 	n := p.Hidden
-	weight := newFactor[E](n, 4*n, p.Time, p.Batch)
-	defer weight.release()
-	weight.set(Matrix[E]{Data: p.Weight, Stride: n, Transposed: true})
+	weight := NewFactor[E](n, 4*n, p.Time, p.Batch)
+	defer weight.GiveBack()
+	weight.Set(Matrix[E]{Data: p.Weight, Stride: n, Transposed: true})
 	p.share(func(lo, hi, steps int, gates []E) {
 		for t := range p.Time {
 			if t < steps {
-				weight.multiply(Product[E]{M: hi - lo, K: n, A: Matrix[E]{Data: h[lo*n:], Stride: n}, C: gates, StrideC: 4 * n})
+				weight.Multiply(Product[E]{M: hi - lo, K: n, A: Matrix[E]{Data: h[lo*n:], Stride: n}, C: gates, StrideC: 4 * n})
 			}
 			for row := lo; row < hi; row++ {
 				at := (row*p.Time + t) * n
@@ -75,9 +75,9 @@ func (p *LSTM[E]) Backward(dInputs, dWeight, dh, dc, g []E) {
 	n := p.Hidden
 	before, loan := Borrow[E](len(p.Outputs)) // the h that each step started from
 	defer loan.GiveBack()
-	weight := newFactor[E](4*n, n, p.Time, p.Batch)
-	defer weight.release()
-	weight.set(Matrix[E]{Data: p.Weight, Stride: n})
+	weight := NewFactor[E](4*n, n, p.Time, p.Batch)
+	defer weight.GiveBack()
+	weight.Set(Matrix[E]{Data: p.Weight, Stride: n})
 	p.share(func(lo, hi, steps int, dGates []E) {
 		clear(dGates)
 		for t := p.Time - 1; t >= 0; t-- {
@@ -94,7 +94,7 @@ func (p *LSTM[E]) Backward(dInputs, dWeight, dh, dc, g []E) {
 				copy(dInputs[4*at:], own)
 			}
 			if t < steps {
-				weight.multiply(Product[E]{M: hi - lo, K: 4 * n, A: Matrix[E]{Data: dGates, Stride: 4 * n}, C: dh[lo*n:], StrideC: n, Accumulate: true})
+				weight.Multiply(Product[E]{M: hi - lo, K: 4 * n, A: Matrix[E]{Data: dGates, Stride: 4 * n}, C: dh[lo*n:], StrideC: n, Accumulate: true})
 			}
 		}
 	})

@@ -38,6 +38,8 @@ type Product[E any] struct {
 	Bias       []E  // nil, or N values to add to each row
 	Accumulate bool // add to C instead of overwriting it
 	Serial     bool // stay on this thread, because the caller has shared the work out
+
+	starts []int // for GemmScattered
 }
 
 // part returns the product that gives rows [i, i+m) and columns [j, j+n) of C. No size is 0.

@@ -7,7 +7,9 @@ import (
 func init() {
 	register("gemm", func(f *File) {
 		f.Kernel("block(m, n, k int, a []E, rowA, stepA int, b []E, stepB, panelB int, c []E, rowC int, bias []E, accumulate int)", block)
-		f.Kernel("pack(dst []E, panel int, src []E, stride, k, n int)", pack)
+		f.Kernel("pack(dst []E, panel int, src []E, stride, k, n int)", packStrided)
+		f.Kernel("packScattered(dst []E, panel int, src []E, starts []int, k, n int)", packScattered)
+		f.Kernel("weigh(dst, weights, src []E, starts []int, k, n int)", weigh)
 		f.Kernel("dots(dst, x, matrix []E, stride, rows, n int)", dots)
 		f.Kernel("peak(n int)", peak)
 	})
@@ -177,13 +179,35 @@ func (g *blockGen) tile(rows, vectors int, edge *Tail) {
 	})
 }
 
+func packStrided(g *Gen) {
+	src, stride := g.Arg("src"), g.Stride("stride")
+	pack(g, stride, func() Int {
+		row := g.CopyInt(src)
+		g.ADDQ(stride, src)
+		return row
+	})
+}
+
+func packScattered(g *Gen) {
+	src, starts := g.Arg("src"), g.Arg("starts")
+	pack(g, nil, func() Int { return g.nextRow(src, starts) })
+}
+
+// nextRow returns the address in src that the first of starts gives, and moves starts on.
+func (g *Gen) nextRow(src, starts Int) Int {
+	row := g.CopyInt(Mem{Base: starts})
+	g.ADDQ(imm(8), starts)
+	g.LEAQ(g.At(src, row), row)
+	return row
+}
+
 // pack copies k rows of n elements into panels as wide as a tile, which lie panel elements apart. It may write to all
-// of the last panel.
-func pack(g *Gen) {
-	dst, panel, src, stride := g.Arg("dst"), g.Stride("panel"), g.Arg("src"), g.Stride("stride")
+// of the last panel. If the rows have a stride, it fetches those that are to come.
+func pack(g *Gen, stride Int, nextRow func() Int) {
+	dst, panel := g.Arg("dst"), g.Stride("panel")
 	width := g.tileVectors() * g.Bytes
 	g.Repeat(g.Arg("k"), func() {
-		to, from, left := g.CopyInt(dst), g.CopyInt(src), g.Arg("n")
+		to, from, left := g.CopyInt(dst), nextRow(), g.Arg("n")
 		move := func(vectors int, tail *Tail) {
 			for v := range vectors {
 				g.StoreAt(Mem{Base: to, Disp: v * g.Bytes}, g.LoadAt(Mem{Base: from, Disp: v * g.Bytes}, tail), nil)
@@ -191,7 +215,9 @@ func pack(g *Gen) {
 			g.ADDQ(imm(vectors*g.Bytes), from)
 		}
 		g.Countdown(left, width/g.Size, func() {
-			g.PREFETCHT0(Mem{Base: from, Index: stride, Scale: 4})
+			if stride != nil {
+				g.PREFETCHT0(Mem{Base: from, Index: stride, Scale: 4})
+			}
 			move(g.tileVectors(), nil)
 			g.ADDQ(panel, to)
 		})
@@ -200,8 +226,20 @@ func pack(g *Gen) {
 			g.ADDQ(imm(g.Bytes), to)
 		})
 		g.IfNonzero(left, func() { move(1, g.NewTail(left)) })
-		g.ADDQ(stride, src)
 		g.ADDQ(imm(width), dst)
+	})
+}
+
+// weigh sets dst to the weighted sum of k rows of n elements, which lie in src where starts says.
+func weigh(g *Gen) {
+	dst, src := g.Arg("dst"), g.Arg("src")
+	g.Loop(g.Arg("n"), 6, func() {
+		sum, weight, starts := g.Zeros(g.step.vectors), g.Arg("weights"), g.Arg("starts")
+		g.Repeat(g.Arg("k"), func() {
+			g.FMATo(sum, g.Broadcast(Mem{Base: weight}), g.Load(g.nextRow(src, starts)))
+			g.ADDQ(imm(g.Size), weight)
+		})
+		g.Store(dst, sum)
 	})
 }
 
