@@ -8,9 +8,45 @@ import (
 	"github.com/gradtape/gradtape/tensor"
 )
 
-// In a program of float64 scalars, making tensors costs many times the arithmetic. So the sweep records an element-wise
-// op's rule once, as a formula, and from then on runs it on Go numbers. The formula runs the rule's own ops, in their order,
-// and so gives the same bits.
+// In a program of scalars, making tensors costs many times the arithmetic. So the tape runs an element-wise op's own loop,
+// and allocates the results in bulk. In float64, the sweep records the op's rule once, as a formula, and from then on runs it
+// on Go numbers. The formula runs the rule's own ops, in their order, and so gives the same bits.
+
+// recordScalar runs and records an element-wise op on scalars that no other recorder watches. It returns nil for any other call.
+func (t *Tape) recordScalar(c *engine.Call) *tensor.Tensor {
+	if c.Op.Loops == nil || c.Op.NoDerivative || c.In.Len() > maxScalarInputs || count.On() {
+		return nil
+	}
+	a, b := engine.Header(c.In.At(0)), engine.Header(c.In.At(c.In.Len()-1))
+	own, other := a, b
+	if own.Level != &t.level.Level {
+		own, other = b, a
+	}
+	if !own.Single() || own.Beneath.Level != nil || own.Scope != c.Scope || other.Shape != own.Shape || other.Kind != own.Kind {
+		return nil
+	}
+	if other.Level == own.Level {
+		if other.Beneath.Level != nil || other.Origin != own.Origin {
+			return nil
+		}
+	} else if other.Level != nil || other.Origin != nil {
+		return nil
+	}
+	loop, rule := &c.Op.Loops(c.Attrs)[own.Kind], t.rules.Find(c.Op)
+	if loop.In[0] != own.Kind || loop.Out != own.Kind {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.log == nil {
+		return nil
+	}
+	y := t.slab.Like(own, t.log.addValue())
+	loop.Run(y.Span(), a.Span(), b.Span(), storage.Span{})
+	y.Reflect()
+	t.log.add(c, engine.One(engine.Tensor(y)), rule, t.level)
+	return engine.Tensor(y)
+}
 
 // scalarRules holds an op's formulas, by which inputs need a gradient. They outlive a sweep, in the pool of sweeps.
 type scalarRules [1 << maxScalarInputs]scalarRule

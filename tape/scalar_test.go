@@ -2,6 +2,7 @@ package tape_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/gradtape/gradtape/internal/reference"
@@ -41,6 +42,41 @@ func TestScalarsMatchVectors(t *testing.T) {
 					t.Errorf("%s at %v, %v: %v", op.Name, a, b, err)
 				}
 			}
+		}
+	}
+}
+
+// TestRecordedScalarsKeepTheirValues holds the scalars that a tape makes in bulk to those made with no tape, while it is open
+// and after it has closed.
+func TestRecordedScalarsKeepTheirValues(t *testing.T) {
+	for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float64, tensor.Complex64} {
+		a, b := ops.Cast(tensor.Scalar(0.3), dtype), ops.Cast(tensor.Scalar(1.7), dtype)
+		tp := tape.New()
+		var got, want []*tensor.Tensor
+		for _, op := range ops.List() {
+			for _, in := range [][]*tensor.Tensor{{tp.Watch(a), b}, {a, tp.Watch(b)}, {tp.Watch(a), tp.Watch(b)}} {
+				plain, err := ops.Run(op.Name, []*tensor.Tensor{a, b}[:min(len(op.Inputs), 2)])
+				if err != nil {
+					continue
+				}
+				recorded, err := ops.Run(op.Name, in[:min(len(op.Inputs), 2)])
+				if err != nil {
+					t.Fatal(err)
+				}
+				got, want = append(got, recorded...), append(want, plain...)
+			}
+		}
+		for _, state := range []string{"open", "closed"} {
+			negated := slices.Clone(got)
+			for i, y := range got {
+				if y.DType() == dtype { // an op reads the tensor beneath a closed tape's handle
+					negated[i] = ops.Neg(ops.Neg(y))
+				}
+			}
+			if err := reference.Compare(negated, want, 0); err != nil || len(want) < 50 {
+				t.Errorf("%d results in %v, with the tape %s: %v", len(want), dtype, state, err)
+			}
+			tp.Close()
 		}
 	}
 }

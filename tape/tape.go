@@ -28,6 +28,7 @@ type Tape struct {
 
 	mu        sync.Mutex
 	log       *log // nil once the tape has closed
+	slab      storage.Slab
 	queried   bool
 	variables variables
 }
@@ -180,7 +181,7 @@ func (t *Tape) Close() {
 // close is called with the lock held, and returns the log.
 func (t *Tape) close() *log {
 	l := t.log
-	t.log, t.variables = nil, variables{}
+	t.log, t.slab, t.variables = nil, storage.Slab{}, variables{}
 	t.level.Close()
 	return l
 }
@@ -189,6 +190,9 @@ func (t *Tape) close() *log {
 type recorder Tape
 
 func (r *recorder) Record(c engine.Call) engine.Tensors {
+	if y := (*Tape)(r).recordScalar(&c); y != nil {
+		return engine.One(y)
+	}
 	out := r.level.RunBeneath(&c)
 	if c.Op.NoDerivative {
 		return out
