@@ -5,6 +5,19 @@ import (
 	"unsafe"
 )
 
+const wordBytes = 8
+
+// Lasting allocates memory that will be used at every step. It starts on a cache line, and holds no pointer.
+func Lasting(bytes int) unsafe.Pointer {
+	// A step walks through far more small pages than the processor can remember the places of.
+	const worthHugePages = 128 << 10
+	words := make([]uint64, ceilDiv(bytes+lineBytes, wordBytes))
+	if bytes >= worthHugePages {
+		preferHugePages(words)
+	}
+	return unsafe.Pointer(&words[-uintptr(unsafe.Pointer(&words[0]))%lineBytes/wordBytes])
+}
+
 // A purpose is one use of working memory. Each has a pool of its own, so that nested loans do not swap their memory from
 // one call to the next, and a thread finds its own still in cache.
 type purpose int
@@ -21,9 +34,10 @@ const (
 
 var rooms [purposes]sync.Pool
 
-// A room is working memory that starts on a cache line.
+// A room is working memory.
 type room struct {
-	words   []uint64
+	data    unsafe.Pointer
+	bytes   int
 	purpose purpose
 }
 
@@ -37,13 +51,11 @@ func Borrow[E any](n int) ([]E, Loan) { return borrow[E](forOperation, n) }
 func BorrowForRange[E any](n int) ([]E, Loan) { return borrow[E](forRange, n) }
 
 func borrow[E any](p purpose, n int) ([]E, Loan) {
-	const wordBytes = 8
 	r, _ := rooms[p].Get().(*room)
-	if words := ceilDiv(n*sizeOf[E](), wordBytes); r == nil || len(r.words) < words {
-		all := make([]uint64, words+lineBytes/wordBytes)
-		r = &room{all[-uintptr(unsafe.Pointer(&all[0]))%lineBytes/wordBytes:], p}
+	if bytes := n * sizeOf[E](); r == nil || r.bytes < bytes {
+		r = &room{Lasting(bytes), bytes, p}
 	}
-	return unsafe.Slice(first[E](r.words), n), Loan{r}
+	return unsafe.Slice((*E)(r.data), n), Loan{r}
 }
 
 // GiveBack ends the loan. The zero Loan has nothing to give.

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/gradtape/gradtape/internal/count"
+	"github.com/gradtape/gradtape/internal/kernel"
 )
 
 const cacheLine = 64
@@ -51,8 +52,8 @@ func (p *Pool) get(bytes int) *buffer {
 		p.made++
 		stagger = p.made * 5 % 64 * cacheLine
 	}
-	data := allocate(rounded + stagger + cacheLine)
-	return &buffer{data: unsafe.Add(data, stagger+int(-uintptr(data)%cacheLine)), class: class}
+	count.BytesAllocated.Add(rounded + stagger)
+	return &buffer{data: unsafe.Add(kernel.Lasting(rounded+stagger), stagger), class: class}
 }
 
 // put is called with the lock held.

@@ -3,3 +3,5 @@
 package kernel
 
 func yieldThread() {}
+
+func preferHugePages([]uint64) {}
