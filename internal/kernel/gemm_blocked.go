@@ -38,6 +38,8 @@ func gemmBlocked[E Float](p *Product[E], helped *backlog) {
 		deepest = 16 // as many rows of B as the processor prefetches at once
 	case bigA && !packA:
 		deepest /= 2 // the lines of A that one strip reads must last until the next
+	case !p.A.Transposed && p.M > level2/size/p.N:
+		deepest *= 2 // C is fetched from afar for each block, which costs more than a strip's place in the cache
 	}
 	depth, breadth := evenly(p.K, deepest, 1), p.N
 	b := block[E]{m: p.M, a: p.A, packA: packA, stepB: p.B.Stride, panelB: width, strideC: p.StrideC}
