@@ -139,7 +139,7 @@ func (f *fusion) run(tensors []*storage.Header) {
 		f.runBlocks(tensors, 0, blocks)
 		return
 	}
-	kernel.Parallel(blocks, grain, func(lo, hi int) { f.runBlocks(tensors, lo, hi) })
+	kernel.Balanced(blocks, (grain+1)/2, func(lo, hi int) { f.runBlocks(tensors, lo, hi) })
 }
 
 func (f *fusion) runBlocks(tensors []*storage.Header, lo, hi int) {

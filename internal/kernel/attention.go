@@ -74,6 +74,7 @@ type attentionBlock[E Float] struct {
 
 	weights, dWeights []E       // keys × width
 	columns           []E       // the transpose of some rows of Q, or of the result's gradient
+	hidden            []E       // a row of -Inf
 	summed            Factor[E] // the head of K or V that sumOverKeys takes
 }
 
@@ -83,13 +84,15 @@ func (p *Attention[E]) eachBlock(summed Heads[E], depth int, f func(b *attention
 	Balanced(p.Examples*p.Heads, int(1+(1<<16)/work), func(lo, hi int) {
 		width := p.blockWidth()
 		size, blocks := p.Keys*width, ceilDiv(p.Queries, width)
-		room, loan := borrow[E](forRange, 2*size+max(p.Depth, p.ValueDepth)*width)
+		room, loan := borrow[E](forRange, 2*size+width+max(p.Depth, p.ValueDepth)*width)
 		defer loan.GiveBack()
 		b := &attentionBlock[E]{
-			Attention: p, width: width, weights: room[:size], dWeights: room[size : 2*size], columns: room[2*size:],
+			Attention: p, width: width, weights: room[:size], dWeights: room[size : 2*size],
+			hidden: room[2*size:][:width], columns: room[2*size+width:],
 			summed: NewFactor[E](p.Keys, depth, blocks, width),
 		}
 		defer b.summed.GiveBack()
+		Fill(b.hidden, E(math.Inf(-1)))
 		for b.index = lo; b.index < hi; b.index++ {
 			b.summed.Set(b.rows(summed, 0))
 			for b.first = (blocks - 1) * width; b.first >= 0; b.first -= width {
@@ -143,13 +146,10 @@ func (b *attentionBlock[E]) addOverQueries(dst Heads[E], weights []E, byQuery He
 
 // weigh computes the block's weights.
 func (b *attentionBlock[E]) weigh() {
-	scores, hidden := b.weights[:b.keys*b.width], E(math.Inf(-1))
+	scores := b.weights[:b.keys*b.width]
 	b.match(scores, b.K, b.Q, b.Depth)
 	for key := b.first + 1; b.Causal && key < b.keys; key++ {
-		earlier := scores[key*b.width:][:key-b.first]
-		for i := range earlier {
-			earlier[i] = hidden
-		}
+		copy(scores[key*b.width:][:key-b.first], b.hidden)
 	}
 	if b.Mask != nil {
 		start, queryStep, keyStep := b.Mask.locate(b.index)
@@ -157,7 +157,7 @@ func (b *attentionBlock[E]) weigh() {
 			sees := b.Mask.Data[start+(b.first+i)*queryStep:]
 			for key := range b.keys {
 				if !sees[key*keyStep] {
-					scores[key*b.width+i] = hidden
+					scores[key*b.width+i] = b.hidden[0]
 				}
 			}
 		}

@@ -38,6 +38,8 @@ func gemmBlocked[E Float](p *Product[E], helped *backlog) {
 		deepest = 16 // as many rows of B as the processor prefetches at once
 	case bigA && !packA:
 		deepest /= 2 // the lines of A that one strip reads must last until the next
+	case packA && p.N <= level2/size/deepest:
+		deepest = min(deepest, level2/2/size/p.N) // a shallower block spans B, so that A is straightened only once
 	case !p.A.Transposed && p.M > level2/size/p.N:
 		deepest *= 2 // C is fetched from afar for each block, which costs more than a strip's place in the cache
 	}
