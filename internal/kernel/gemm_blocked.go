@@ -29,15 +29,16 @@ func gemmBlocked[E Float](p *Product[E], helped *backlog) {
 	// An operand is used where it lies if it is read only a few times, or if it all stays in the first-level cache.
 	bigA := p.A.Transposed && p.M > 2*tileRows && p.K > level1/size/max(p.A.Stride, 1)
 	bigB := p.K > level1*3/4/size/max(p.B.Stride, 1)
+	hugeB := p.K > 4*level2/size/max(p.B.Stride, 1)
 	packA := bigA && p.N > 2*width && p.M > 3*tileRows
-	packB := p.B.Transposed || p.starts != nil || packA || bigB && p.M > 3*tileRows
+	packB := p.B.Transposed || p.starts != nil || packA || bigB && p.M > 3*tileRows || hugeB && p.M >= 2*tileRows
 
 	deepest := level1 / 128 // a strip of A takes a fraction of the cache
 	switch {
-	case bigB && !packB && p.N > width:
+	case hugeB && !packB && p.N > width:
 		deepest = 16 // as many rows of B as the processor prefetches at once
-	case bigA && !packA:
-		deepest /= 2 // the lines of A that one strip reads must last until the next
+	case bigA && !packA, bigB && !packB && p.N > width:
+		deepest /= 2 // the lines of an unpacked operand that one strip reads must last until the next
 	case packA && p.N <= level2/size/deepest:
 		deepest = min(deepest, level2/2/size/p.N) // a shallower block spans B, so that A is straightened only once
 	case !p.A.Transposed && p.M > level2/size/p.N:
