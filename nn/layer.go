@@ -28,7 +28,10 @@ type Sequential []Layer
 
 // Forward gives each layer the result of the one before.
 func (s Sequential) Forward(p *Pass, x *tensor.Tensor) *tensor.Tensor {
-	for _, layer := range s {
+	for i, layer := range s {
+		if layer == nil {
+			panic(engine.Errorf("Sequential", "layer %d is nil", i))
+		}
 		x = layer.Forward(p, x)
 	}
 	return x
@@ -38,7 +41,12 @@ func (s Sequential) Forward(p *Pass, x *tensor.Tensor) *tensor.Tensor {
 type Func func(x *tensor.Tensor) *tensor.Tensor
 
 // Forward returns f(x).
-func (f Func) Forward(_ *Pass, x *tensor.Tensor) *tensor.Tensor { return f(x) }
+func (f Func) Forward(_ *Pass, x *tensor.Tensor) *tensor.Tensor {
+	if f == nil {
+		panic(engine.Errorf("Func", "the function is nil"))
+	}
+	return f(x)
+}
 
 // Linear is a fully connected layer.
 type Linear struct {

@@ -145,6 +145,8 @@ func TestLayerMisuse(t *testing.T) {
 		"does not divide into 3 heads":             func() { nn.NewTransformerBlock(g, 4, 3, nn.TransformerOptions{}) },
 		"He: the shape is [3]":                     func() { nn.He(g, tensor.Float32, 3) },
 		"Flatten: x is a scalar":                   func() { nn.Flatten{}.Forward(eval, zeros()) },
+		"Sequential: layer 1 is nil":               func() { nn.Sequential{nn.Dropout{}, nil}.Forward(eval, zeros()) },
+		"Func: the function is nil":                func() { nn.Func(nil).Forward(eval, zeros()) },
 		"use a larger batch":                       func() { nn.NewBatchNorm(2).Forward(training(1), zeros(1, 2)) },
 		"want [batch 2 ...]":                       func() { nn.NewBatchNorm(2).Forward(eval, zeros(4, 1)) },
 		"GRU: an input is [4 2]":                   func() { gru.Forward(eval, zeros(4, 2)) },
