@@ -46,18 +46,14 @@ func NewPass(o PassOptions) *Pass {
 	reader := o.Reader
 	switch {
 	case reader != nil && o.Scope != nil:
-		reader = readerFunc(func(v *tensor.Variable) *tensor.Tensor { return o.Scope.Enter(o.Reader.Read(v)) })
+		reader = engine.ReaderFunc(func(v *tensor.Variable) *tensor.Tensor { return o.Scope.Enter(o.Reader.Read(v)) })
 	case o.Scope != nil:
 		reader = o.Scope
 	case reader == nil:
-		reader = readerFunc((*tensor.Variable).Value)
+		reader = engine.ReaderFunc((*tensor.Variable).Value)
 	}
 	return &Pass{reader: reader, values: reader, training: o.Training, run: &run{generator: o.Generator, scope: o.Scope}}
 }
-
-type readerFunc func(*tensor.Variable) *tensor.Tensor
-
-func (f readerFunc) Read(v *tensor.Variable) *tensor.Tensor { return f(v) }
 
 func (p *Pass) usable(op string) *Pass {
 	if p == nil || p.run == nil {
@@ -110,7 +106,7 @@ func (p *Pass) Eval() *Pass {
 // the inputs, as a GAN's generator needs of its critic. Layer state goes on changing unless the pass is also [Pass.Eval].
 func (p *Pass) Freeze(frozen Variables) *Pass {
 	q := *p.usable("Pass.Freeze")
-	q.reader = readerFunc(func(v *tensor.Variable) *tensor.Tensor {
+	q.reader = engine.ReaderFunc(func(v *tensor.Variable) *tensor.Tensor {
 		if frozen.Contains(v) {
 			return p.constant(v)
 		}
@@ -127,7 +123,7 @@ func (p *Pass) Substitute(values map[*tensor.Variable]*tensor.Tensor) *Pass {
 		checkFits("Pass.Substitute", v, t)
 	}
 	values = maps.Clone(values)
-	over := func(r tensor.Reader) readerFunc {
+	over := func(r tensor.Reader) engine.ReaderFunc {
 		return func(v *tensor.Variable) *tensor.Tensor {
 			if t, found := values[v]; found {
 				return t

@@ -41,7 +41,7 @@ func Checkpoint(env Env, f func(env Env, inputs ...*tensor.Tensor) []*tensor.Ten
 	// The variables that f reads are inputs of the op, so f runs before the op does.
 	all := slices.Clone(inputs)
 	var mu sync.Mutex
-	read := readerFunc(func(v *tensor.Variable) *tensor.Tensor {
+	read := engine.ReaderFunc(func(v *tensor.Variable) *tensor.Tensor {
 		mu.Lock()
 		defer mu.Unlock()
 		if _, known := s.places[v]; !known {
@@ -64,10 +64,6 @@ func Checkpoint(env Env, f func(env Env, inputs ...*tensor.Tensor) []*tensor.Ten
 	return out.Slice()
 }
 
-type readerFunc func(*tensor.Variable) *tensor.Tensor
-
-func (f readerFunc) Read(v *tensor.Variable) *tensor.Tensor { return f(v) }
-
 // unwatched returns x's value without a word to its recorders.
 func unwatched(x *tensor.Tensor) *tensor.Tensor { return engine.Tensor(engine.Header(x).Alias()) }
 
@@ -88,7 +84,7 @@ func (s *segment) kernel(c engine.Call) engine.Tensors {
 }
 
 func (s *segment) replay(values []*tensor.Tensor) []*tensor.Tensor {
-	env := Env{Reader: readerFunc(func(v *tensor.Variable) *tensor.Tensor {
+	env := Env{Reader: engine.ReaderFunc(func(v *tensor.Variable) *tensor.Tensor {
 		place, known := s.places[v]
 		if !known {
 			panic(errUnrepeatable)

@@ -1,6 +1,10 @@
 package kernel
 
-import "math"
+import (
+	"math"
+
+	"github.com/gradtape/gradtape/internal/special"
+)
 
 // These element-wise kernels approximate. Every element of every slice goes through the same instructions, so its
 // result does not depend on where it stands. The twins compute in float64. docs/kernels.md has the errors.
@@ -21,7 +25,7 @@ func Exp[E Float](dst, x []E) {
 // Log sets dst to the natural logarithm of x.
 func Log[E Float](dst, x []E) {
 	if !logVec(dst[:len(x)], x, len(x)) {
-		mapWide(dst, x, wideLog)
+		mapWide(dst, x, special.Log)
 	}
 }
 
@@ -66,14 +70,6 @@ func wideExp(x float64) float64 {
 		return math.Exp(x-1) * math.E
 	}
 	return math.Exp(x)
-}
-
-// wideLog is math.Log, which on amd64 misreads subnormal numbers.
-func wideLog(x float64) float64 {
-	if x < 0x1p-1022 {
-		return math.Log(x*0x1p52) - 52*math.Ln2
-	}
-	return math.Log(x)
 }
 
 func wideSigmoid(x float64) float64 {

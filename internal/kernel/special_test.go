@@ -6,22 +6,24 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/gradtape/gradtape/internal/special"
 )
 
 var samples = flag.Int("samples", 30000, "how many points measure the error of each special function")
 
-// A special is an approximate kernel, its float64 twin, and the error in ulp that docs/kernels.md allows it.
-type special[E Float] struct {
+// An approximation is an approximate kernel, its float64 twin, and the error in ulp that docs/kernels.md allows it.
+type approximation[E Float] struct {
 	name  string
 	run   func(dst, x []E)
 	twin  func(float64) float64
 	bound float64
 }
 
-func specials[E Float]() []special[E] {
-	return []special[E]{
+func specials[E Float]() []approximation[E] {
+	return []approximation[E]{
 		{"Exp", Exp[E], wideExp, 2},
-		{"Log", Log[E], wideLog, 2},
+		{"Log", Log[E], special.Log, 2},
 		{"Tanh", Tanh[E], math.Tanh, 4},
 		{"Sigmoid", Sigmoid[E], wideSigmoid, 4},
 		{"Erf", Erf[E], math.Erf, 2},
@@ -56,7 +58,7 @@ func wholeRange[E Float](n int) []E {
 }
 
 // errorAt returns the error of got, the result at x, in ulp.
-func (f *special[E]) errorAt(x, got E) float64 {
+func (f *approximation[E]) errorAt(x, got E) float64 {
 	want := f.twin(float64(x))
 	if identical(got, E(want)) && (want != want || math.IsInf(float64(got), 0)) {
 		return 0

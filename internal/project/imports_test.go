@@ -43,7 +43,8 @@ func goList(t *testing.T, args ...string) (packages []goPackage) {
 // floors lists the packages from the bottom up. A name covers the packages beneath its directory that are not named
 // themselves.
 var floors = [][]string{
-	{"internal/count", "internal/kernel", "internal/atomicfile", "internal/dot", "internal/einsum", "internal/special"},
+	{"internal/count", "internal/atomicfile", "internal/dot", "internal/einsum", "internal/special"},
+	{"internal/kernel"},
 	{"internal/storage"},
 	{"tensor", "internal/loop", "internal/reduce"},
 	{"attr", "internal/errtest"},
