@@ -84,37 +84,18 @@ func parseHeader(text []byte) (entries []entry, metadata map[string]string, err 
 	if !utf8.Valid(text) {
 		return nil, nil, errors.New("it is not UTF-8")
 	}
-	// The format forbids a repeated name, which json.Unmarshal would let pass.
 	d := json.NewDecoder(bytes.NewReader(text))
-	if open, _ := d.Token(); open != json.Delim('{') {
-		return nil, nil, errors.New("it is not a JSON object")
-	}
-	seen := map[string]bool{}
-	for d.More() {
-		key, err := d.Token()
-		if err != nil {
-			return nil, nil, err
+	err = eachMember(d, func(name string) (err error) {
+		if name == metadataKey {
+			metadata, err = parseMetadata(d)
+			return err
 		}
-		name, _ := key.(string)
-		switch {
-		case seen[name]:
-			err = errors.New("the name stands twice")
-		case name == metadataKey:
-			if err = d.Decode(&metadata); err != nil {
-				err = fmt.Errorf("want a map of strings: %w", err)
-			}
-		default:
-			var e entry
-			e, err = parseEntry(name, d)
-			entries = append(entries, e)
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("%.200q: %w", name, err)
-		}
-		seen[name] = true
-	}
-	if _, err := d.Token(); err != nil {
-		return nil, nil, fmt.Errorf("its JSON object does not end: %w", err)
+		e, err := parseEntry(name, d)
+		entries = append(entries, e)
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
 	}
 	if _, err := d.Token(); err != io.EOF {
 		return nil, nil, errors.New("it goes on after its JSON object")
@@ -122,9 +103,72 @@ func parseHeader(text []byte) (entries []entry, metadata map[string]string, err 
 	return entries, metadata, arrange(entries)
 }
 
+var errNull = errors.New("it is null, not a JSON object")
+
+// eachMember reads an object, and has decode read the value of each name. json.Unmarshal will not serve: it lets a name
+// be repeated, which the format forbids, and it takes a name in any letter case for a field's.
+func eachMember(d *json.Decoder, decode func(name string) error) error {
+	switch open, err := d.Token(); {
+	case open == nil && err == nil:
+		return errNull
+	case open != json.Delim('{'):
+		return errors.New("it is not a JSON object")
+	}
+	seen := map[string]bool{}
+	for d.More() {
+		key, err := d.Token()
+		if err != nil {
+			return err
+		}
+		name, _ := key.(string)
+		if seen[name] {
+			return fmt.Errorf("%.200q: the name stands twice", name)
+		}
+		if err := decode(name); err != nil {
+			return fmt.Errorf("%.200q: %w", name, err)
+		}
+		seen[name] = true
+	}
+	if _, err := d.Token(); err != nil {
+		return fmt.Errorf("its JSON object does not end: %w", err)
+	}
+	return nil
+}
+
+func parseMetadata(d *json.Decoder) (map[string]string, error) {
+	metadata := map[string]string{}
+	err := eachMember(d, func(key string) error {
+		token, err := d.Token()
+		value, ok := token.(string)
+		if err == nil && !ok {
+			return errors.New("it is not a string")
+		}
+		metadata[key] = value
+		return err
+	})
+	switch {
+	case errors.Is(err, errNull):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("want a map of strings: %w", err)
+	}
+	return metadata, nil
+}
+
 func parseEntry(name string, d *json.Decoder) (entry, error) {
 	var desc description
-	if err := d.Decode(&desc); err != nil {
+	err := eachMember(d, func(field string) error {
+		switch field {
+		case "dtype":
+			return d.Decode(&desc.DType)
+		case "shape":
+			return d.Decode(&desc.Shape)
+		case "data_offsets":
+			return d.Decode(&desc.Offsets)
+		}
+		return d.Decode(new(json.RawMessage))
+	})
+	if err != nil {
 		return entry{}, err
 	}
 	if desc.DType == "" || desc.Shape == nil || len(desc.Offsets) != 2 {

@@ -90,11 +90,12 @@ func TestAcceptsWhatTheFormatAllows(t *testing.T) {
 		content []byte
 		want    named
 	}{
-		"no tensors":       {file("{}", ""), named{}},
-		"null metadata":    {file(`{"__metadata__":null}`, ""), named{}},
-		"white space":      {file(" \n"+one("U8", "[ 1 ]", "[0, 1]")+"\n", "\x07"), w},
-		"an unknown field": {file(one("U8", `[1],"more":[1]`, "[0,1]"), "\x07"), w},
-		"a bool of 255":    {file(one("BOOL", "[]", "[0,1]"), "\xff"), named{"w": tensor.Scalar(true)}},
+		"no tensors":         {file("{}", ""), named{}},
+		"null metadata":      {file(`{"__metadata__":null}`, ""), named{}},
+		"white space":        {file(" \n"+one("U8", "[ 1 ]", "[0, 1]")+"\n", "\x07"), w},
+		"an unknown field":   {file(one("U8", `[1],"more":[1]`, "[0,1]"), "\x07"), w},
+		"a field like dtype": {file(one("U8", `[1],"DType":"I8"`, "[0,1]"), "\x07"), w},
+		"a bool of 255":      {file(one("BOOL", "[]", "[0,1]"), "\xff"), named{"w": tensor.Scalar(true)}},
 		"64 axes": {
 			file(one("U8", "[1"+strings.Repeat(",1", 63)+"]", "[0,1]"), "\x01"),
 			named{"w": tensor.Ones(tensor.Uint8, ones(64)...)},
@@ -141,6 +142,11 @@ var badFiles = []struct {
 	{file(one("U8", "[1]", `[0,1]},"v":{"dtype":"U8","shape":[1],"data_offsets":[0,1]`), "a"), "no overlap"},
 	{file(one("U8", "[1]", `[0,1]},"w":{"dtype":"U8","shape":[1],"data_offsets":[1,2]`), "ab"), "stands twice"},
 	{file(`{"__metadata__":{"step":3}}`, ""), "map of strings"},
+	{file(`{"__metadata__":{"step":null}}`, ""), `"step": it is not a string`},
+	{file(`{"__metadata__":{"step":"1","step":"2"}}`, ""), `"step": the name stands twice`},
+	{file(one("U8", `[1],"dtype":"I8"`, "[0,1]"), "a"), `"w": "dtype": the name stands twice`},
+	{file(`{"w":{"DTYPE":"U8","shape":[1],"data_offsets":[0,1]}}`, "a"), "want a dtype"},
+	{file(`{"w":null}`, ""), `"w": it is null`},
 	{file("{\"\xff\":1}", ""), "not UTF-8"},
 	{file("[]", ""), "not a JSON object"},
 	{file("{,}", ""), "invalid character"},
