@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -269,6 +270,22 @@ func TestLimits(t *testing.T) {
 	long, err := table(t, "a,b\n1,"+strings.Repeat("x", 1<<20)).Text("b")
 	filetest.OK(t, err)
 	equal(t, "a long field", len(long[0]), 1<<20)
+}
+
+func TestAQuotedFieldPastTheLimitIsNotCopied(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the limit takes tens of megabytes to reach")
+	}
+	text := "a,b\n1,\"" + strings.Repeat(strings.Repeat("x", 1020)+"\"\"\r\n", 1<<16+1) + "\"\n"
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := data.ReadCSV(strings.NewReader(text), data.CSVOptions{})
+	runtime.ReadMemStats(&after)
+	filetest.Refused(t, err, "line 2 begins a row that is past the limit of 67108864 bytes")
+	// The growing buffer takes 4 times the text in all, and 8 under the race detector.
+	if times := (after.TotalAlloc - before.TotalAlloc) / uint64(len(text)); times > 8 {
+		t.Errorf("the refusal allocated %d times the file's length", times)
+	}
 }
 
 // FuzzReadCSV checks that a table that is read can be used, and that its text survives being written and read again.

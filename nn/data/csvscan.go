@@ -90,14 +90,14 @@ func (s scanner) records(limit int) (records []record, err error) {
 		line, before := s.line, len(s.text)
 		text, ends = text[:0], ends[:0]
 		for more := true; more; more = s.nextField() {
-			if text, err = s.appendField(text); err != nil {
+			if text, err = s.appendField(text, line); err != nil {
 				return records, err
 			}
 			if ends = append(ends, uint32(len(text))); len(ends) > maxColumns {
 				return records, fmt.Errorf("line %d is past the limit of %d columns", line, maxColumns)
 			}
 			if before-len(s.text) > maxRow {
-				return records, fmt.Errorf("line %d begins a row that is past the limit of %d bytes", line, maxRow)
+				return records, errLongRow(line)
 			}
 		}
 		if len(text) > 0 {
@@ -105,6 +105,10 @@ func (s scanner) records(limit int) (records []record, err error) {
 		}
 	}
 	return records, nil
+}
+
+func errLongRow(line int) error {
+	return fmt.Errorf("line %d begins a row that is past the limit of %d bytes", line, maxRow)
 }
 
 // nextField steps over what ended a field, and reports whether the row has another.
@@ -132,8 +136,8 @@ func (s *scanner) fieldLength(text []byte) int {
 	return len(text)
 }
 
-// appendField consumes a field, and appends its content to dst.
-func (s *scanner) appendField(dst []byte) ([]byte, error) {
+// appendField consumes a field of the row that began on rowLine, and appends its content to dst.
+func (s *scanner) appendField(dst []byte, rowLine int) ([]byte, error) {
 	if s.separator == ' ' {
 		s.text = bytes.TrimLeft(s.text, " ")
 	}
@@ -147,6 +151,9 @@ func (s *scanner) appendField(dst []byte) ([]byte, error) {
 		}
 		switch after := s.text[open+length+1:]; {
 		case len(trim(after[:s.fieldLength(after)])) == 0:
+			if length > maxRow { // before it is copied
+				return nil, errLongRow(rowLine)
+			}
 			end = len(s.text) - len(after) + s.fieldLength(after)
 			content = s.unquote(s.text[open:][:length])
 		case open+length >= end: // otherwise the quotes are part of the text, as in: "Iris" data
@@ -175,7 +182,9 @@ func quotedLength(text []byte) int {
 func (s *scanner) unquote(quoted []byte) []byte {
 	if bytes.ContainsAny(quoted, "\"\r\n") {
 		for _, pair := range [][2]string{{`""`, `"`}, {"\r\n", "\n"}, {"\r", "\n"}} {
-			quoted = bytes.ReplaceAll(quoted, []byte(pair[0]), []byte(pair[1]))
+			if old := []byte(pair[0]); bytes.Contains(quoted, old) { // ReplaceAll copies even if there is none
+				quoted = bytes.ReplaceAll(quoted, old, []byte(pair[1]))
+			}
 		}
 		s.line += bytes.Count(quoted, []byte("\n"))
 	}
