@@ -45,6 +45,7 @@ var codes = map[tensor.DType]C.uint8_t{
 type ExportOptions struct {
 	// Share promises that the consumer will not write, and spares the copy. A [Versioned] tensor is then flagged read-only,
 	// which NumPy honours and PyTorch does not. A tensor in a reuse scope is copied all the same.
+	// Only a copy has the 256-byte alignment that DLPack asks for; shared elements stay where they are.
 	Share bool
 }
 
