@@ -18,7 +18,7 @@ func (p *Pass) Checkpoint(f func(p *Pass, inputs ...*tensor.Tensor) []*tensor.Te
 	p.mu.Unlock()
 	replaying := false
 	var constants sync.Map // kept for the replay, when the tape that gave them may have closed
-	values := readerFunc(func(v *tensor.Variable) *tensor.Tensor {
+	values := engine.ReaderFunc(func(v *tensor.Variable) *tensor.Tensor {
 		value, known := constants.Load(v)
 		if !known {
 			value, _ = constants.LoadOrStore(v, p.constant(v))
