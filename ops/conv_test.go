@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -86,6 +87,34 @@ func TestConv2DMatchesItsDefinition(t *testing.T) {
 			o.Stride[axis], o.Padding[axis], o.Dilation[axis] = 1+r.IntN(3), r.IntN(6), 1+r.IntN(3)
 		}
 		checkConv(t, gen.Normal(tensor.Float64, 0, 1, x...), gen.Normal(tensor.Float64, 0, 1, weight...), o)
+	}
+}
+
+func TestConv2DOfLongRows(t *testing.T) {
+	gen := tensor.NewGenerator(1)
+	for stride := 1; stride <= 3; stride++ {
+		o := ops.Conv2DOptions{Stride: [2]int{1, stride}, Padding: [2]int{1, 9}, Dilation: [2]int{1, 2}, Groups: 2}
+		checkConv(t, gen.Normal(tensor.Float64, 0, 1, 2, 24, 2, 2003), gen.Normal(tensor.Float64, 0, 1, 6, 12, 2, 7), o)
+	}
+}
+
+// A copy of all the patches would be 64 times the signal, and 48 elements for each weight would be 48 times the kernel.
+func TestConvolutionsNeedLittleWorkingMemory(t *testing.T) {
+	defer ops.SetMaxThreads(ops.SetMaxThreads(1))
+	for name, shapes := range map[string][2][]int{
+		"a long signal": {{1, 16, 1, 40_000}, {1, 16, 1, 64}},
+		"a huge kernel": {{1, 16, 200, 200}, {1, 16, 200, 200}},
+	} {
+		x, weight := tensor.Ones(tensor.Float32, shapes[0]...), tensor.Ones(tensor.Float32, shapes[1]...)
+		var before, after runtime.MemStats
+		runtime.GC() // twice, to empty the pools of working memory
+		runtime.GC()
+		runtime.ReadMemStats(&before)
+		y := ops.Conv2D(x, weight, nil, ops.Conv2DOptions{})
+		runtime.ReadMemStats(&after)
+		if times := float64(after.TotalAlloc-before.TotalAlloc) / float64(4*x.Size()); times > 2 || y.At(0, 0, 0, 0) != float64(weight.Size()) {
+			t.Errorf("%s: allocated %.1f times the input, and computed %v", name, times, y.At(0, 0, 0, 0))
+		}
 	}
 }
 

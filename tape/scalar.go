@@ -33,7 +33,7 @@ func (t *Tape) recordScalar(c *engine.Call) *tensor.Tensor {
 		return nil
 	}
 	loop, rule := &c.Op.Loops(c.Attrs)[own.Kind], t.rules.Find(c.Op)
-	if loop.In[0] != own.Kind || loop.Out != own.Kind {
+	if loop.In[0] != own.Kind || loop.In[c.In.Len()-1] != own.Kind || loop.Out != own.Kind {
 		return nil
 	}
 	t.mu.Lock()

@@ -17,9 +17,9 @@ type grid struct {
 	runs     bool
 }
 
-// grid returns the grid that has so many rows, from a place in the padded image.
-func (p *plan) grid(top, left, rows int) grid {
-	y, x, width := top-p.Padding[0], left-p.Padding[1], p.Result[1]
+// grid returns the grid that has so many rows and columns, from a place in the padded image.
+func (p *plan) grid(top, left, rows, width int) grid {
+	y, x := top-p.Padding[0], left-p.Padding[1]
 	g := grid{channels: p.In, area: p.Image[0] * p.Image[1], apart: p.plane(1, 0, 0), size: rows * width, width: width}
 	first, last := inside(y, p.Stride[0], p.Image[0], rows)
 	lo, hi := inside(x, p.Stride[1], p.Image[1], width)
@@ -33,6 +33,7 @@ func (p *plan) grid(top, left, rows int) grid {
 	} else {
 		g.sampling = kernel.Sampling{Rows: last - first, N: hi - lo, Step: p.Stride[1], Down: p.Stride[0] * p.Image[1], Pitch: width}
 	}
+	g.sampling.Tight = p.tight()
 	return g
 }
 
@@ -56,7 +57,7 @@ func (g *grid) samplings() int {
 	return g.channels
 }
 
-// loadGrid fills the planes. It may set [kernel.Slack] more cells after each to zero.
+// loadGrid fills the planes. It may set their slack to zero.
 func loadGrid[E kernel.Float](g *grid, planes, channels []E) {
 	for c := range g.samplings() {
 		kernel.Sample(planes[c*g.apart+g.cell:], channels[c*g.area+g.pixel:], &g.sampling)

@@ -7,13 +7,13 @@ import (
 // A worker holds one thread's buffers.
 type worker[E kernel.Float] struct {
 	*plan
-	patches []E // the planes, and one to spare
+	patches []E // the planes, one to spare, and slack
 	results []E // a plane for each channel
 	kernel.Loan
 }
 
 func newWorker[E kernel.Float](p *plan) worker[E] {
-	patches := (p.planes() + 1) * p.pitch
+	patches := (p.planes()+1)*p.pitch + kernel.Slack
 	all, loan := kernel.BorrowForRange[E](patches + p.Out*p.pitch)
 	return worker[E]{p, all[:patches], all[patches:], loan}
 }
@@ -30,7 +30,7 @@ const (
 func (w *worker[E]) movePatches(images []E, t tile, rows int, d direction) {
 	for phase, top := range w.phases {
 		for x := range w.Kernel[1] {
-			g := w.grid(t.row*w.Stride[0]+top, x*w.Dilation[1], rows)
+			g := w.grid(t.row*w.Stride[0]+top, t.col*w.Stride[1]+x*w.Dilation[1], rows, t.cols)
 			for i := 0; i < t.images && w.In > 0; i++ {
 				channels, planes := images[((t.image+i)*w.Groups+t.group)*w.In*g.area:], w.patches[w.plane(0, phase, x)+i*g.size:]
 				if d == load {
@@ -49,7 +49,7 @@ func (w *worker[E]) matrix(results []E, t tile) kernel.Matrix[E] {
 		return kernel.Matrix[E]{Data: w.results, Stride: w.pitch}
 	}
 	area := w.Result[0] * w.Result[1]
-	return kernel.Matrix[E]{Data: results[(t.image*w.Groups+t.group)*w.Out*area+t.row*w.Result[1]:], Stride: area}
+	return kernel.Matrix[E]{Data: results[(t.image*w.Groups+t.group)*w.Out*area+t.row*w.Result[1]+t.col:], Stride: area}
 }
 
 // moveResults copies a tile between the results and the buffer, if its matrix lies there.

@@ -17,7 +17,8 @@ func Transposed[E kernel.Float](g Geometry, images, results, weight, bias []E) {
 		transposedByTap(p, images, results, weight, bias)
 		return
 	}
-	p.top, p.height, p.rows = top, height, ceilDiv(height, p.bands())
+	p.rows = ceilDiv(height, p.bands())
+	p.top, p.height = top, height
 	p.setPitch()
 	transposedByPhase(p, images, results, weight, bias)
 }
@@ -42,7 +43,7 @@ func transposedByTap[E kernel.Float](p *plan, images, results, weight, bias []E)
 		defer w.GiveBack()
 		for i := lo * bands; i < hi*bands; i++ {
 			t := p.tile(i)
-			for image := t.image; t.row == 0 && image < t.image+t.images; image++ {
+			for image := t.image; i%bands == 0 && image < t.image+t.images; image++ {
 				startImages(&p.Geometry, images, bias, (image*p.Groups+t.group)*p.In, p.In, 0, p.Image[0])
 			}
 			w.moveResults(results, t, load)

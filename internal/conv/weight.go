@@ -52,17 +52,17 @@ func WeightGradient[E kernel.Float](g Geometry, weight, images, results []E) {
 	}
 }
 
-// shares returns the number of sums that the tiles are dealt among. The sums are added in order, so the bits do not depend on
-// timing. A thread has several if they cost little, so that it can be relieved of some.
+// shares returns the number of sums that the tiles are dealt among. The sums are added in order, so the bits depend on the
+// number of threads, but not on timing. A thread has several if they cost little, so that it can be relieved of some.
 func (p *plan) shares(weights int) int {
-	const mostEach, leastPixels, mostElements = 8, 768, 1 << 17
+	const mostEach, leastPixels, mostSums = 8, 768, 1 << 17
 	most := max(p.tiles()/p.grain(), 1)
 	threads := min(kernel.Threads(), most)
 	if threads == 1 {
 		return 1
 	}
 	pixels := p.Batch * p.Result[0] * p.Result[1]
-	return threads * max(min(mostEach, most/threads, pixels/threads/leastPixels, mostElements/weights), 1)
+	return threads * max(min(mostEach, most/threads, pixels/threads/leastPixels, mostSums/weights), 1)
 }
 
 // addPatches adds the product of a tile's results with its patches to sum, or to its transpose if it is flipped.

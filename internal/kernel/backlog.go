@@ -35,6 +35,7 @@ func (r remainder) end() int   { return int(r >> 32 & math.MaxInt32) }
 
 // work runs the ranges, and returns when all are done. more promises that it will soon be called again.
 func (b *backlog) work(r ranges, more bool) {
+	// A lone range is offered only to make a promise, or to withdraw one.
 	if b == nil || r.count == 1 && !more && b.remainder()&promised == 0 {
 		for i := range r.count {
 			r.run(i)

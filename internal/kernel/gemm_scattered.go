@@ -3,7 +3,7 @@ package kernel
 import "slices"
 
 // GemmScattered computes a product whose B has its rows anywhere in B.Data, where starts says. They may overlap, as an
-// image's patches do. No size is 0, nothing is transposed, and there is nothing to add.
+// image's patches do. No size is 0, and nothing is transposed.
 func GemmScattered[E Float](p Product[E], starts []int) {
 	starts = starts[:p.K]
 	_, _ = p.B.Data[slices.Min(starts)], p.B.Data[slices.Max(starts)+p.N-1] // assembly checks no bounds
@@ -16,7 +16,7 @@ func GemmScattered[E Float](p Product[E], starts []int) {
 		}
 		p.B = Matrix[E]{Data: b, Stride: p.N}
 		Gemm(p)
-	case p.M <= thin: // too few rows to pay for packing
+	case p.M <= thin && p.Serial && p.Bias == nil && !p.Accumulate: // too few rows to pay for packing
 		for i := range p.M {
 			weighVec(p.C[i*p.StrideC:][:p.N], p.A.from(i, 0)[:p.K], p.B.Data, starts, p.K, p.N)
 		}

@@ -149,7 +149,7 @@ func TestGemmScattered(t *testing.T) {
 }
 
 func testGemmScattered[E Float](t *testing.T) {
-	for _, s := range [][3]int{{1, 1, 1}, {1, 203, 9}, {4, 97, 3}, {5, 17, 1}, {13, 130, 70}, {7, 20, 2100}, {40, 300, 300}} {
+	for _, s := range [][3]int{{1, 1, 1}, {1, 203, 9}, {2, 40, 5}, {4, 97, 3}, {5, 17, 1}, {13, 130, 70}, {7, 20, 2100}, {40, 300, 300}} {
 		m, n, k := s[0], s[1], s[2]
 		want := Product[E]{M: m, N: n, K: k, A: operand[E](1, m, k, 2, false), B: Matrix[E]{Stride: n}, C: make([]E, m*(n+1)), StrideC: n + 1}
 		got, starts := want, make([]int, k)
@@ -158,6 +158,7 @@ func testGemmScattered[E Float](t *testing.T) {
 			starts[i] = i * 37 % 101
 			want.B.Data = append(want.B.Data, got.B.Data[starts[i]:][:n]...)
 		}
+		got.Serial = m%3 != 2
 		gemmByDefinition(want)
 		if GemmScattered(got, starts); !slices.Equal(got.C, want.C) {
 			t.Errorf("%d × %d × %d is wrong", m, k, n)

@@ -33,10 +33,10 @@ func Halve[E Float](results []E, places []int32, image []E, width, rows int) {
 	}
 }
 
-// Double undoes [Halve], for an image of an even width: it puts each result in its place, and zeros in the rest of its window.
-// It may spoil any pixels after those.
+// Double undoes [Halve], for an image of an even width: it puts each result in its place, which is in its own window, and zeros
+// in the rest of the window. It may spoil any pixels after those.
 func Double[E Float](image, results []E, places []int32, width, rows int) {
-	const mostPixels = 1 << 30 // the assembly compares places as floats, which larger ones are not
+	const mostPixels = 1 << 30 // the assembly compares places as floats, and larger ones have the bits of NaN
 	n := rows * width / 2
 	if min(len(results), len(places)) >= n+Slack && len(image) >= 4*n+Slack && 4*n < mostPixels &&
 		doubleVec(image, results, places, width, rows) {
@@ -50,9 +50,10 @@ func Double[E Float](image, results []E, places []int32, width, rows int) {
 
 // A Sampling picks Rows × N pixels of an image, and lays them out as cells.
 type Sampling struct {
-	Rows, N    int // neither is 0
-	Step, Down int // the distances between the pixels of a row, and between rows
-	Pitch      int // the distance between rows of cells
+	Rows, N    int  // neither is 0
+	Step, Down int  // the distances between the pixels of a row, and between rows
+	Pitch      int  // the distance between rows of cells
+	Tight      bool // Sample must write to no other cell, and so goes slowly
 }
 
 // span returns the extent of a row of pixels, once it has checked all bounds, which the assembly does not.
@@ -64,11 +65,12 @@ func (s *Sampling) span(cells, pixels int) int {
 	return span
 }
 
-// Sample copies the pixels to their cells. It may set up to [Slack] cells after each row to zero, and so they must exist.
+// Sample copies the pixels to their cells. [Slack] more cells must exist. Unless the sampling is tight, it may set so many after
+// each row to zero.
 func Sample[E Float](cells, pixels []E, s *Sampling) {
 	switch span := s.span(len(cells), len(pixels)); {
-	case s.Step == 1 && takeEachVec(cells, s.Pitch, pixels, s.Down, s.Rows, span):
-	case s.Step == 2 && takeEvenVec(cells, s.Pitch, pixels, s.Down, s.Rows, span):
+	case s.Step == 1 && !s.Tight && takeEachVec(cells, s.Pitch, pixels, s.Down, s.Rows, span):
+	case s.Step == 2 && !s.Tight && takeEvenVec(cells, s.Pitch, pixels, s.Down, s.Rows, span):
 	default:
 		for row := range s.Rows {
 			cells, pixels, step := cells[row*s.Pitch:][:s.N], pixels[row*s.Down:], s.Step

@@ -67,7 +67,7 @@ func TestSampling(t *testing.T) { eachSet(t, testSampling[float32], testSampling
 func testSampling[E Float](t *testing.T) {
 	for step := 1; step <= 3; step++ {
 		for n := 1; n <= 50; n++ {
-			s := Sampling{Rows: 3, N: n, Step: step, Down: n*step + 2, Pitch: n + 1}
+			s := Sampling{Rows: 3, N: n, Step: step, Down: n*step + 2, Pitch: n + 1, Tight: n%7 == 0}
 			size, extent := 2*s.Down+(n-1)*step+1, 2*s.Pitch+n
 			pixels, cells := make([]E, size+guard), make([]E, extent+Slack+guard)
 			for i := range pixels {

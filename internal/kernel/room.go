@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"math"
 	"sync"
 	"unsafe"
 )
@@ -51,6 +52,9 @@ func Borrow[E any](n int) ([]E, Loan) { return borrow[E](forOperation, n) }
 func BorrowForRange[E any](n int) ([]E, Loan) { return borrow[E](forRange, n) }
 
 func borrow[E any](p purpose, n int) ([]E, Loan) {
+	if n < 0 || n > (math.MaxInt-2*lineBytes)/sizeOf[E]() {
+		panic("kernel: the op needs more working memory than this platform can address")
+	}
 	r, _ := rooms[p].Get().(*room)
 	if bytes := n * sizeOf[E](); r == nil || r.bytes < bytes {
 		r = &room{Lasting(bytes), bytes, p}

@@ -10,7 +10,7 @@ type Slab struct {
 // element, which is in its header and on no other recorder.
 func (s *Slab) Like(h *Header, id int32) *Header {
 	if s.used == len(s.pairs) {
-		// A tensor keeps its neighbours alive, so a short tape takes few at a time. The most fill a block of 2 KiB.
+		// A tensor keeps its neighbours alive, so a short tape, whose numbers are low, takes few. The most fill 2 KiB.
 		s.pairs, s.used = make([]struct{ value, handle Header }, min(1+id/16, 31)), 0
 	}
 	p := &s.pairs[s.used]
