@@ -6,19 +6,6 @@ import (
 	"unsafe"
 )
 
-const wordBytes = 8
-
-// Lasting allocates memory that will be used at every step. It starts on a cache line, and holds no pointer.
-func Lasting(bytes int) unsafe.Pointer {
-	// A step walks through far more small pages than the processor can remember the places of.
-	const worthHugePages = 128 << 10
-	words := make([]uint64, ceilDiv(bytes+lineBytes, wordBytes))
-	if bytes >= worthHugePages {
-		preferHugePages(words)
-	}
-	return unsafe.Pointer(&words[-uintptr(unsafe.Pointer(&words[0]))%lineBytes/wordBytes])
-}
-
 // A purpose is one use of working memory. Each has a pool of its own, so that nested loans do not swap their memory from
 // one call to the next, and a thread finds its own still in cache.
 type purpose int
@@ -37,8 +24,7 @@ var rooms [purposes]sync.Pool
 
 // A room is working memory.
 type room struct {
-	data    unsafe.Pointer
-	bytes   int
+	Memory
 	purpose purpose
 }
 
@@ -57,9 +43,10 @@ func borrow[E any](p purpose, n int) ([]E, Loan) {
 	}
 	r, _ := rooms[p].Get().(*room)
 	if bytes := n * sizeOf[E](); r == nil || r.bytes < bytes {
-		r = &room{Lasting(bytes), bytes, p}
+		r = &room{NewMemory(bytes), p}
 	}
-	return unsafe.Slice((*E)(r.data), n), Loan{r}
+	r.Reuse()
+	return unsafe.Slice((*E)(r.Data), n), Loan{r}
 }
 
 // GiveBack ends the loan. The zero Loan has nothing to give.

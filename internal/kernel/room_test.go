@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"bytes"
 	"math"
 	"testing"
 	"unsafe"
@@ -16,16 +17,16 @@ func TestBorrowRefusesASizeThatWraps(t *testing.T) {
 	}
 }
 
-func TestLastingMemoryIsAlignedAndZero(t *testing.T) {
-	for _, bytes := range []int{0, 1, 100, 128 << 10, 5<<20 + 1} {
-		p := Lasting(bytes)
-		if uintptr(p)%lineBytes != 0 {
-			t.Errorf("%d bytes start at %p", bytes, p)
+func TestMemoryIsAlignedAndSurvivesItsMove(t *testing.T) {
+	for _, size := range []int{0, 1, 100, 128 << 10, 5<<20 + 1} {
+		m := NewMemory(size)
+		data := unsafe.Slice((*byte)(m.Data), size)
+		Fill(data, 7)
+		for range 100 {
+			m.Reuse()
 		}
-		for i, b := range unsafe.Slice((*byte)(p), bytes) {
-			if b != 0 {
-				t.Fatalf("byte %d of %d is %d", i, bytes, b)
-			}
+		if uintptr(m.Data)%lineBytes != 0 || bytes.Count(data, []byte{7}) != size {
+			t.Errorf("%d bytes start at %p, and %d have kept their value", size, m.Data, bytes.Count(data, []byte{7}))
 		}
 	}
 }

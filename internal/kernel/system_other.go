@@ -2,6 +2,8 @@
 
 package kernel
 
+import "unsafe"
+
 func yieldThread() {}
 
-func preferHugePages([]uint64) {}
+func preferHugePages(unsafe.Pointer, int) {}

@@ -13,9 +13,10 @@ const cacheLine = 64
 
 // A buffer is a block of pooled memory.
 type buffer struct {
-	data  unsafe.Pointer
-	next  *buffer // in a free list, or in a scope's list
-	class int
+	data   unsafe.Pointer
+	next   *buffer // in a free list, or in a scope's list
+	class  int
+	memory kernel.Memory // which data points into
 
 	scratch *Scope // the Scratch that may overwrite the buffer, if any
 	holds   int    // its count of references
@@ -43,6 +44,7 @@ func (p *Pool) get(bytes int) *buffer {
 	}
 	if b := p.free[class]; b != nil {
 		p.free[class] = b.next
+		b.memory.Reuse()
 		count.BytesReused.Add(bytes)
 		return b
 	}
@@ -53,7 +55,8 @@ func (p *Pool) get(bytes int) *buffer {
 		stagger = p.made * 5 % 64 * cacheLine
 	}
 	count.BytesAllocated.Add(rounded + stagger)
-	return &buffer{data: unsafe.Add(kernel.Lasting(rounded+stagger), stagger), class: class}
+	memory := kernel.NewMemory(rounded + stagger)
+	return &buffer{data: unsafe.Add(memory.Data, stagger), class: class, memory: memory}
 }
 
 // put is called with the lock held.
